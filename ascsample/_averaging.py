@@ -1,0 +1,154 @@
+"""Average Monte Carlo draws to a fixed count or a target standard error, in constant memory."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ._progress import progress_bar
+from ._threads import ordered_map, spans
+from ._types import Floats
+
+MAX_DRAWS = 10**10
+# Work is counted in rough nanoseconds of one core. It is never measured, so results stay reproducible.
+TASK_WORK = 4e6
+DEFAULT_WORK_LIMIT = 5e9
+_MIN_DRAWS_FOR_SLOPE = 12
+
+Advance = Callable[[int], object]
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How long to sample: `draws` times, or until the standard error is `tol`.
+
+    With `capped`, the tolerance is a default and not a request, and a few seconds' work ends the run.
+    """
+
+    draws: int | None = None
+    tol: float = 0.0
+    capped: bool = False
+    threads: int = 1
+    progress: bool = False
+
+
+@dataclass(frozen=True)
+class Average:
+    value: Floats
+    stderr: Floats
+    draws: int
+
+
+class Moments:
+    """Mean and standard error of vectors, with a control variate whose mean is known to be 0.
+
+    The slope applied to even draws is fitted on odd ones and the reverse, so the mean stays unbiased.
+    """
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._origin = np.zeros(1)
+        self._sums: list[Floats] = []
+
+    def add(self, values: Floats, control: Floats) -> None:
+        """Take in `values` of shape (draws, size) and `control` of shape (draws,)."""
+        if not self.count:
+            self._origin = values.mean(axis=0)  # sums about a typical value do not cancel
+            self._sums = [np.zeros((6, values.shape[1])) for _ in range(2)]
+        for fold, sums in enumerate(self._sums):
+            rows = slice((fold + self.count) % 2, None, 2)
+            y, c = values[rows] - self._origin, control[rows, None]
+            for total, term in zip(sums, (np.ones_like(c), y, c, y * y, y * c, c * c), strict=True):
+                total += term.sum(axis=0)
+        self.count += len(values)
+
+    def mean_and_stderr(self) -> tuple[Floats, Floats]:
+        total = squares = np.zeros_like(self._origin)
+        for (_, y, c, yy, yc, cc), other in zip(self._sums, self._sums[::-1], strict=True):
+            slope = self._slope(other)
+            total = total + y - slope * c
+            squares = squares + yy - 2 * slope * yc + slope**2 * cc
+        mean = total / self.count
+        variance = np.maximum(squares - total * mean, 0.0) / (self.count - 1)
+        return self._origin + mean, np.sqrt(variance / self.count)
+
+    @staticmethod
+    def _slope(sums: Floats) -> Floats:
+        count, y, c, _, yc, cc = sums
+        spread = cc[0] - c[0] ** 2 / count[0]
+        if count[0] < _MIN_DRAWS_FOR_SLOPE or spread <= 0:
+            return np.zeros(y.size)
+        return np.asarray((yc - y * c / count) / spread)
+
+
+class Sampler(ABC):
+    """A source of draws that can be asked for more."""
+
+    first_draws: int  # how many to take before the standard error is believed
+    work_per_draw: float
+
+    @abstractmethod
+    def extend(self, draws: int, threads: int, advance: Advance) -> Average:
+        """Bring the number of draws up to `draws`, and return the average of all so far."""
+
+    @abstractmethod
+    def draws_needed(self, draws: int, excess: float) -> float:
+        """Guess how many draws would divide the standard error by `excess`."""
+
+    def next_draws(self, draws: int, excess: float) -> int:
+        return math.ceil(min(1.1 * self.draws_needed(draws, excess), 8 * draws))
+
+
+class IndependentSampler(Sampler):
+    """Plain Monte Carlo over `draw(first, last) -> (values, control)`.
+
+    Blocks are fixed by the problem and added in order, so the number of threads changes no bit.
+    """
+
+    first_draws = 128
+
+    def __init__(
+        self, draw: Callable[[int, int], tuple[Floats, Floats]], size: int, work_per_draw: float
+    ) -> None:
+        self.work_per_draw = work_per_draw
+        self._draw = draw
+        self._block = max(1, min(int(TASK_WORK / work_per_draw), 2**16 // size))
+        self._moments = Moments()
+
+    def extend(self, draws: int, threads: int, advance: Advance) -> Average:
+        threads = threads if draws - self._moments.count > self._block else 1
+        blocks = spans(self._moments.count, draws, self._block)
+        for values, control in ordered_map(lambda span: self._draw(*span), blocks, threads):
+            self._moments.add(values, control)
+            advance(len(values))
+        return Average(*self._moments.mean_and_stderr(), draws)
+
+    def draws_needed(self, draws: int, excess: float) -> float:
+        return draws * excess**2
+
+
+def average(sampler: Sampler, effort: Effort, unseen: Callable[[int], Floats] | None = None) -> Average:
+    """Sample as `effort` says. `unseen(draws)` is an error that the draws cannot show; it is added in."""
+    draws = effort.draws or sampler.first_draws
+    with progress_bar(effort.progress, effort.draws, "draw") as advance:
+        while True:
+            result = sampler.extend(draws, effort.threads, advance)
+            if unseen is not None:
+                result = Average(result.value, np.hypot(result.stderr, unseen(result.draws)), result.draws)
+            if not np.isfinite(result.value + result.stderr).all():
+                raise ValueError("the draws overflow: beta or the noise is too large for double precision")
+            if effort.draws or result.stderr.max() <= effort.tol:
+                return result
+            excess = float(result.stderr.max()) / effort.tol
+            draws = sampler.next_draws(result.draws, excess)
+            if effort.capped:
+                draws = min(draws, int(DEFAULT_WORK_LIMIT / sampler.work_per_draw))
+                if draws < 1.1 * result.draws:
+                    return result
+            elif (needed := sampler.draws_needed(result.draws, excess)) > MAX_DRAWS:
+                raise ValueError(
+                    f"tol={effort.tol:g} would take about {needed:.0e} draws, and the limit is "
+                    f"{MAX_DRAWS:.0e}; ask for a larger tol"
+                )

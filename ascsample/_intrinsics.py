@@ -1,0 +1,66 @@
+"""Operations that Numba lacks. The Python bodies serve when the compiler is switched off."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, overload
+
+_INLINE = {"forceinline": True}
+
+
+def float_to_bits(value: float) -> np.uint64:
+    return np.float64(value).view(np.uint64)
+
+
+def bits_to_float(bits: np.uint64) -> float:
+    return float(np.uint64(bits).view(np.float64))
+
+
+def reverse_bits(word: np.uint32) -> np.uint32:
+    return np.uint32(int(f"{int(word):032b}"[::-1], 2))
+
+
+def horner(coefficients: tuple[float, ...], x: float) -> float:
+    """Evaluate a polynomial whose highest power comes first. A compiled loop would not be unrolled."""
+    return float(np.polyval(coefficients, x))
+
+
+def _compile_as(function: Any, result: Any, operand: Any, emit: Any) -> None:
+    """Make kernels replace calls of `function` by the LLVM instructions of `emit(builder, *values)`.
+
+    The last argument is converted to the type `operand`.
+    """
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return emit(builder, *values)
+
+    if function.__code__.co_argcount == 1:
+        unary = intrinsic(lambda context, a: (result(operand), generate))
+        overload(function, strict=False, jit_options=_INLINE)(lambda a: lambda a: unary(a))
+    else:
+        binary = intrinsic(lambda context, a, b: (result(a, operand), generate))
+        overload(function, strict=False, jit_options=_INLINE)(lambda a, b: lambda a, b: binary(a, b))
+
+
+def _emit_horner(builder: Any, coefficients: Any, x: Any) -> Any:
+    def multiply_add(factor: Any, power: Any, term: Any) -> Any:
+        return builder.fadd(builder.fmul(factor, power, flags=["contract"]), term, flags=["contract"])
+
+    terms = [builder.extract_value(coefficients, i) for i in range(coefficients.type.count)]
+    # A long chain of dependent steps stalls the processor: pair the terms up first (Estrin's scheme).
+    while len(terms) > 6:
+        odd = len(terms) % 2
+        terms[odd:] = [multiply_add(terms[i], x, terms[i + 1]) for i in range(odd, len(terms), 2)]
+        x = builder.fmul(x, x)
+    value = terms[0]
+    for term in terms[1:]:
+        value = multiply_add(value, x, term)
+    return value
+
+
+_compile_as(float_to_bits, types.uint64, types.float64, lambda b, x: b.bitcast(x, ir.IntType(64)))
+_compile_as(bits_to_float, types.float64, types.uint64, lambda b, x: b.bitcast(x, ir.DoubleType()))
+_compile_as(reverse_bits, types.uint32, types.uint32, lambda b, x: b.bitreverse(x))
+_compile_as(horner, types.float64, types.float64, _emit_horner)

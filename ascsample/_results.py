@@ -1,0 +1,111 @@
+"""Frozen result objects."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ._types import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def with_error(value: float, stderr: float) -> str:
+    """Spell value ± stderr, with the error to two digits and the value to the same place."""
+    if not 0 < stderr < math.inf:
+        return f"{value:.6g} ± {stderr:g}"
+    places = min(max(1 - math.floor(math.log10(stderr)), 0), 9)
+    error = f"{stderr:.{places}f}" if stderr >= 1e-8 else f"{stderr:.0e}"
+    return f"{value:.{places}f} ± {error}"
+
+
+def freeze_arrays(result: object) -> None:
+    """Make the arrays of a frozen dataclass read-only, without touching the caller's."""
+    for name, value in vars(result).items():
+        if isinstance(value, np.ndarray):
+            frozen = value.copy()
+            frozen.flags.writeable = False
+            object.__setattr__(result, name, frozen)
+
+
+@dataclass(frozen=True, repr=False)
+class Estimate:
+    """A Monte Carlo estimate: `value`, its `stderr`, the `method` and the number of `draws`.
+
+    `value` and `stderr` are floats, or arrays where an array of β was asked for.
+    """
+
+    value: Any
+    stderr: Any
+    method: str
+    draws: int
+
+    def __post_init__(self) -> None:
+        freeze_arrays(self)
+
+    def __repr__(self) -> str:
+        shown = (
+            f"{self.value} ± {self.stderr}" if np.ndim(self.value) else with_error(self.value, self.stderr)
+        )
+        return f"Estimate({shown}, method={self.method!r}, draws={self.draws})"
+
+
+@dataclass(frozen=True, repr=False)
+class Capacity:
+    """A capacity: `value` and `stderr` in nats, the best `beta`, the `method` and the number of `draws`."""
+
+    value: float
+    stderr: float
+    beta: float
+    method: str
+    draws: int
+
+    @property
+    def bits(self) -> float:
+        """The capacity in bits."""
+        return self.value / math.log(2)
+
+    def __repr__(self) -> str:
+        return (
+            f"Capacity({with_error(self.value, self.stderr)} nats, beta={self.beta:.6g}, "
+            f"method={self.method!r}, draws={self.draws})"
+        )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Curve:
+    """Information in nats along a grid: the arrays `beta`, `value` and `stderr`.
+
+    `capacity` is the optimum, where the function that made the curve searches for one, else None.
+    `parameter` says what `beta` holds: the inverse temperature "beta", or the width "gamma" of hard
+    approximation sets.
+    """
+
+    beta: Floats
+    value: Floats
+    stderr: Floats
+    method: str
+    draws: int
+    capacity: Capacity | None = field(default=None, kw_only=True)
+    parameter: str = field(default="beta", kw_only=True)
+
+    def __post_init__(self) -> None:
+        freeze_arrays(self)
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw the curve with a band of two standard errors, and return the axes."""
+        from ._plotting import draw_curve
+
+        return draw_curve(self, ax)
+
+    def __repr__(self) -> str:
+        peak = int(np.argmax(self.value))
+        return (
+            f"{type(self).__name__}({self.beta.size} points, highest "
+            f"{with_error(self.value[peak], self.stderr[peak])} nats at "
+            f"{self.parameter}={self.beta[peak]:.6g}, method={self.method!r})"
+        )

@@ -1,0 +1,71 @@
+"""Searches over the inverse temperature β, for any function of it.
+
+Information is not concave in β: it starts flat and convex at 0. So every search first scans a
+geometric grid for the highest basin, and only then climbs.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ._types import Floats
+
+CurveFunction = Callable[[Floats], Floats]
+
+_ZOOM_POINTS = 9
+_ROUNDING = 1e-13
+
+
+def octaves(centre: float, below: float, above: float, per_octave: int = 1) -> Floats:
+    """Return a geometric grid through `centre` that reaches so many factors of two each way."""
+    steps = np.arange(-round(below * per_octave), round(above * per_octave) + 1)
+    return np.asarray(centre * 2.0 ** (steps / per_octave))
+
+
+def vertex(betas: Floats, values: Floats) -> float:
+    """Locate the peak on a geometric grid, by a parabola in log β through the highest three points."""
+    best = int(np.argmax(values))
+    if not 0 < best < len(betas) - 1:
+        return float(betas[best])
+    left, middle, right = values[best - 1 : best + 2]
+    offset = 0.5 * (right - left) / (2 * middle - left - right)
+    return float(betas[best] * (betas[best + 1] / betas[best]) ** offset)
+
+
+def maximise(function: CurveFunction, scale: float, zooms: int = 10) -> tuple[float, float]:
+    """Return the best β ≥ 0 of a noiseless function that is 0 at β = 0, and its value.
+
+    `scale` is a typical β. The answer is (0, 0) if nothing is positive, and has β = inf if the
+    function never comes down again.
+    """
+    betas = np.concatenate(
+        [octaves(scale, 16, -5), octaves(scale, 4, 6, 3), octaves(scale * 2**8, 0, 60, 1)[::2]]
+    )
+    values = function(betas)
+    peak = float(values.max())
+    noise = _ROUNDING * max(1.0, peak)
+    if peak <= noise:
+        return 0.0, 0.0
+    if values[-1] >= peak - noise:
+        return np.inf, float(values[-1])
+    for _ in range(zooms):
+        best = int(np.argmax(values))
+        betas = np.geomspace(betas[max(best - 1, 0)], betas[min(best + 1, len(betas) - 1)], _ZOOM_POINTS)
+        values = function(betas)
+    best = int(np.argmax(values))
+    return float(betas[best]), float(values[best])
+
+
+def ascend(slope: Callable[[float], float], start: float, low: float, high: float) -> float:
+    """Climb from `start` within [low, high]: step along the gradient until it turns, then find its zero."""
+    from scipy.optimize import brentq
+
+    beta, direction = start, np.sign(slope(start))
+    while direction:
+        ahead = min(max(beta * 1.5**direction, low), high)
+        if ahead == beta:
+            break
+        if slope(ahead) * direction <= 0:
+            return float(brentq(slope, min(beta, ahead), max(beta, ahead), xtol=1e-3 * beta))
+        beta = ahead
+    return float(beta)

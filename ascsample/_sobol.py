@@ -1,0 +1,131 @@
+"""Randomised quasi-Monte Carlo: Sobol points under independent Owen scrambles.
+
+SciPy supplies the points. Scrambling them in the kernel, by a hash, costs no set-up per scramble,
+and gives errors closer to normal than a linear scramble does.
+"""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._averaging import TASK_WORK, Advance, Average, Moments, Sampler
+from ._intrinsics import reverse_bits
+from ._jit import inline_kernel, kernel
+from ._random import random_word
+from ._threads import ordered_map, spans
+from ._types import Floats
+
+_LANE_BITS = 7
+LANES = 2**_LANE_BITS
+_MAX_BITS = 18  # after this many points, a scramble starts over with a new key
+# Enough for two standard errors to cover 94% of the time.
+SCRAMBLES = 32
+
+
+class Net(NamedTuple):
+    """Sobol points with their bits reversed, which is the form that the hash works on."""
+
+    first_points: NDArray[np.uint32]  # (dimensions, LANES)
+    strides: NDArray[np.uint32]  # (dimensions, bits): points number LANES, 2·LANES, 4·LANES, …
+
+
+def _reversed_words(points: Floats) -> NDArray[np.uint32]:
+    words = (points.T * 2.0**32).astype(np.uint32)
+    mirrored = np.zeros(words.shape, np.uint32)
+    for bit in range(_MAX_BITS):
+        mirrored |= ((words >> (31 - bit)) & 1) << bit
+    return mirrored
+
+
+@lru_cache(maxsize=16)
+def _net(dimensions: int, bits: int) -> Net:
+    from scipy.stats import qmc  # slow to import, and only this method needs it
+
+    engine = qmc.Sobol(dimensions, scramble=False)
+    first_points = engine.random(LANES)
+    strides = [
+        engine.fast_forward(2**bit - engine.num_generated).random(1)[0] for bit in range(_LANE_BITS, bits)
+    ]
+    return Net(_reversed_words(first_points), _reversed_words(np.array(strides)))
+
+
+@inline_kernel
+def _scramble(word: np.uint32, offset: np.uint32, odd: np.uint32) -> np.uint32:
+    """Permute so that each bit depends on lower bits only (Laine and Karras; Vegdahl's constants)."""
+    word = np.uint32(word ^ np.uint32(word * np.uint32(0x3D20ADEA)))
+    word = np.uint32(np.uint32(word + offset) * odd)
+    word = np.uint32(word ^ np.uint32(word * np.uint32(0x05526C56)))
+    return np.uint32(word ^ np.uint32(word * np.uint32(0x53A22864)))
+
+
+@kernel
+def fill_points(net: Net, key: np.uint64, block: int, out: Floats) -> None:
+    """Set the columns of `out` to points block·LANES, … of the scramble `key`, strictly inside (0, 1)."""
+    key = random_word(key, block >> (_MAX_BITS - _LANE_BITS))
+    first_points, strides = net
+    for dimension in range(len(out)):
+        stride = np.uint32(0)
+        for bit in range(strides.shape[1]):
+            if (block >> bit) & 1:
+                stride = np.uint32(stride ^ strides[dimension, bit])
+        seed = random_word(key, dimension)
+        offset, odd = (
+            np.uint32(seed & np.uint64(2**32 - 1)),
+            np.uint32((seed >> np.uint64(32)) | np.uint64(1)),
+        )
+        for lane in range(LANES):
+            word = _scramble(np.uint32(first_points[dimension, lane] ^ stride), offset, odd)
+            out[dimension, lane] = (float(reverse_bits(word)) + 0.5) * 2.0**-32
+
+
+class SobolSampler(Sampler):
+    """Average `add_up(net, scrambles, points) -> (sums, control sums)` over independent scrambles.
+
+    `scrambles` and `points` are (first, last) pairs, and the sums have a row for each scramble.
+    """
+
+    first_draws = SCRAMBLES * LANES
+
+    def __init__(
+        self,
+        add_up: Callable[[Net, tuple[int, int], tuple[int, int]], tuple[Floats, Floats]],
+        dimensions: int,
+        size: int,
+        work_per_draw: float,
+    ) -> None:
+        self.work_per_draw = work_per_draw
+        self._add_up, self._dimensions = add_up, dimensions
+        self._sums, self._control = np.zeros((SCRAMBLES, size)), np.zeros(SCRAMBLES)
+        self._points = 0
+
+    def extend(self, draws: int, threads: int, advance: Advance) -> Average:
+        scrambles = min(draws, SCRAMBLES)
+        points = math.ceil(draws / scrambles)
+        net = _net(self._dimensions, 12 if points <= 2**12 else _MAX_BITS)
+        per_task = LANES * max(1, int(TASK_WORK / self.work_per_draw / LANES))
+        tasks = (
+            (group, span)
+            for span in spans(self._points, points, per_task)
+            for group in spans(0, scrambles, max(1, per_task // max(span[1] - span[0], LANES)))
+        )
+        threads = threads if (points - self._points) * scrambles > per_task else 1
+        results = ordered_map(lambda task: (task, self._add_up(net, *task)), tasks, threads)
+        for (group, span), (sums, control) in results:
+            self._sums[slice(*group)] += sums
+            self._control[slice(*group)] += control
+            advance(len(sums) * (span[1] - span[0]))
+        self._points = points
+        moments = Moments()
+        moments.add(self._sums[:scrambles] / points, self._control[:scrambles] / points)
+        return Average(*moments.mean_and_stderr(), scrambles * points)
+
+    def draws_needed(self, draws: int, excess: float) -> float:
+        return float(draws * excess**1.25)
+
+    def next_draws(self, draws: int, excess: float) -> int:
+        """Keep to powers of two, at which the points are balanced."""
+        return int(draws * 2 ** min(max(math.floor(math.log2(excess)), 1), 3))

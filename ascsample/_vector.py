@@ -1,0 +1,87 @@
+"""Branch-free exp and log, which the compiler can run in vector lanes, and array sums.
+
+A loop that also accumulates a sum does not vectorise: fill a buffer, then call `total` or `dot`.
+"""
+
+import math
+
+import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
+
+from ._intrinsics import bits_to_float, float_to_bits, horner
+from ._jit import inline_kernel, kernel, summing_kernel
+from ._types import Floats
+
+_LOG2_E = 1 / math.log(2)
+# ln 2 in two parts; the first ends in zeros, so its product with an exponent is exact.
+_LN2_HIGH = 0.6931471803691238
+_LN2_LOW = 1.9082149292705877e-10
+# Adding this rounds to an integer and leaves it, biased as an exponent, in the low bits.
+_ROUNDER = 1.5 * 2.0**52 + 1023
+_SQRT_HALF_BITS = float_to_bits(math.sqrt(0.5))
+_ONE_BITS = float_to_bits(1.0)
+_TWO_52_BITS = float_to_bits(2.0**52)
+_MANTISSA = np.uint64(2**52 - 1)
+
+
+def _economised(series: list[float], low: float, high: float, degree: int) -> tuple[float, ...]:
+    """Shorten a power series on [low, high] by dropping its last Chebyshev terms; highest power first."""
+    short = Polynomial(series).convert(kind=Chebyshev, domain=[low, high]).truncate(degree + 1)
+    return tuple(float(c) for c in short.convert(kind=Polynomial).coef[::-1])
+
+
+# exp(r) = 1 + r + r²·P(r) for |r| ≤ ln(2)/2, and log((1+s)/(1−s)) = 2s + s³·Q(s²) for |s| ≤ 3 − 2√2.
+_EXP_TAIL = _economised([1 / math.factorial(n) for n in range(2, 18)], -0.3466, 0.3466, 9)
+_LOG_TAIL = _economised([2 / n for n in range(3, 31, 2)], 0.0, 0.02944, 6)
+
+
+@inline_kernel
+def exp(x: float) -> float:
+    """Return e^x within about one ulp for x ≤ 709. Results below 1e-307 become 0."""
+    rounded = x * _LOG2_E + _ROUNDER
+    exponent = rounded - _ROUNDER
+    r = (x - exponent * _LN2_HIGH) - exponent * _LN2_LOW
+    mantissa = (horner(_EXP_TAIL, r) * r + 1.0) * r + 1.0
+    value = mantissa * bits_to_float(float_to_bits(rounded) << np.uint64(52))
+    return 0.0 if x < -707.0 else value
+
+
+@inline_kernel
+def log(x: float) -> float:
+    """Return ln x within about two ulp, for positive normal x."""
+    shifted = float_to_bits(x) + (_ONE_BITS - _SQRT_HALF_BITS)
+    exponent = bits_to_float((shifted >> np.uint64(52)) | _TWO_52_BITS) - (2.0**52 + 1023)
+    mantissa = bits_to_float((shifted & _MANTISSA) + _SQRT_HALF_BITS)
+    s = (mantissa - 1.0) / (mantissa + 1.0)
+    square = s * s
+    return exponent * _LN2_HIGH + (s * (2.0 + square * horner(_LOG_TAIL, square)) + exponent * _LN2_LOW)
+
+
+@inline_kernel
+def log1p(x: float) -> float:
+    """Return ln(1 + x) for finite x > −1, keeping the relative accuracy of tiny x."""
+    rounded = 1.0 + x
+    return log(rounded) + (x - (rounded - 1.0)) / rounded
+
+
+@kernel
+def fill_exp(values: Floats, shift: float, scale: float, out: Floats) -> None:
+    """Set out = exp(scale·(values − shift)); no exponent may exceed 709."""
+    for i in range(values.size):
+        out[i] = exp(scale * (values[i] - shift))
+
+
+@summing_kernel
+def total(values: Floats) -> float:
+    result = 0.0
+    for i in range(values.size):
+        result += values[i]
+    return result
+
+
+@summing_kernel
+def dot(left: Floats, right: Floats) -> float:
+    result = 0.0
+    for i in range(left.size):
+        result += left[i] * right[i]
+    return result

@@ -1,0 +1,1 @@
+"""Laws over k-subsets. Nothing here knows about capacity."""

@@ -1,0 +1,198 @@
+"""The Gibbs law over k-subsets."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _checks
+from .._random import random_word, root_key
+from .._threads import spans
+from .._types import Floats, Ints, Seed
+from .batch import (
+    Splits,
+    batch_draws,
+    batch_entropy,
+    batch_inclusion,
+    batch_log_excess,
+    fill_splits,
+    split_at,
+)
+from .calibration import calibrated_log_weights
+from .tree import build_tree, fill_draws
+from .uniform import check_k_within_d, checked_sample_size
+
+MAX_WEIGHTS = 10**8
+_WORK_PER_CALL = 2**23  # entries a kernel handles before Python can see Ctrl-C again
+
+
+def _vectors(name: str, values: ArrayLike) -> Floats:
+    if getattr(values, "size", 0) > MAX_WEIGHTS:
+        raise ValueError(f"{name} may hold at most {MAX_WEIGHTS:.0e} entries, got {np.size(values)}")
+    array = _checks.float_array(name, values)
+    if array.ndim == 0:
+        raise ValueError(f"{name} must be a vector or a batch of vectors, got the number {array}")
+    return array
+
+
+class SubsetDistribution:
+    """The law p(S) ∝ exp(Σ_{j∈S} θ_j) over the subsets S of {0, …, d−1} that have k members.
+
+    Survey sampling calls it conditional Poisson or maximum-entropy sampling. Everything is exact to
+    rounding error for log weights of any spread, in near-linear time and O(d) memory for any k.
+
+    Parameters
+    ----------
+    log_weights : array_like, shape (..., d)
+        θ; −inf excludes an item. Leading axes make a batch of laws, and lead every result.
+        At most 1e8 entries. The array is copied.
+    k : int
+        The size of a subset, from 0 to d.
+
+    Examples
+    --------
+    >>> law = SubsetDistribution([400, 399, 398, 0], 2)
+    >>> round(law.log_partition, 6)
+    799.407606
+    >>> law.inclusion_probabilities().round(3)
+    array([0.91 , 0.755, 0.335, 0.   ])
+    >>> law.sample(1000, rng=0).shape
+    (1000, 2)
+    """
+
+    def __init__(self, log_weights: ArrayLike, k: int) -> None:
+        weights = _vectors("log_weights", log_weights)
+        k = _checks.integer("k", k, 0, MAX_WEIGHTS)
+        d = weights.shape[-1]
+        check_k_within_d(k, d)
+        self._batch = weights.shape[:-1]
+        count = math.prod(self._batch)
+        rows = np.require(weights.reshape(count, d), requirements=("C", "W"))
+        self._splits = Splits(np.empty((count, k), np.int64), np.empty((count, k)), np.empty((count, d)))
+        bad_row = fill_splits(rows, self._splits)
+        if bad_row >= 0:
+            _checks.require("log_weights", weights, weights < np.inf, "finite or -inf")
+            finite = np.count_nonzero(np.isfinite(rows[bad_row]))
+            raise ValueError(
+                f"no subset of size k={k} is possible: only {finite} of the {d} log_weights "
+                f"{'is' if finite == 1 else 'are'} finite{f' in row {bad_row}' if self._batch else ''}"
+            )
+
+    @classmethod
+    def from_inclusion_probabilities(cls, pi: ArrayLike) -> "SubsetDistribution":
+        """Return the law of greatest entropy among those with the inclusion probabilities `pi`.
+
+        `pi` has shape (..., d), entries in [0, 1], and a whole number k as its sum (within 1e-6·k).
+        Items with probability 1 are in every draw, and those with 0 in none.
+
+        >>> law = SubsetDistribution.from_inclusion_probabilities([1, 0.7, 0.2, 0.1, 0])
+        >>> law.k, law.inclusion_probabilities().round(9)
+        (2, array([1. , 0.7, 0.2, 0.1, 0. ]))
+        """
+        target = _vectors("pi", pi)
+        _checks.require("pi", target, (target >= 0) & (target <= 1), "between 0 and 1")
+        rows = target.reshape(math.prod(target.shape[:-1]), target.shape[-1])
+        sums = rows.sum(axis=1)
+        k = round(sums[0]) if sums.size else 0
+        wrong = np.abs(sums - k) > min(1e-6 * max(k, 1), 0.01)
+        if wrong.any():
+            same = ", the same in every row" if target.ndim > 1 else ""
+            raise ValueError(f"pi must sum to a whole number{same}, got {sums[wrong][0]:.10g}")
+        return cls(np.reshape([calibrated_log_weights(row, k) for row in rows], target.shape), k)
+
+    @property
+    def d(self) -> int:
+        """The number of items."""
+        return int(self._splits.rest.shape[1])
+
+    @property
+    def k(self) -> int:
+        """The size of a subset."""
+        return int(self._splits.top.shape[1])
+
+    @property
+    def log_weights(self) -> Floats:
+        """A copy of θ, shape (..., d)."""
+        weights = self._splits.rest.copy()
+        np.put_along_axis(weights, self._splits.members, self._splits.top, axis=1)
+        return weights.reshape(*self._batch, self.d)
+
+    @cached_property
+    def _log_excess(self) -> Floats:
+        return batch_log_excess(self._splits)
+
+    @property
+    def log_partition(self) -> Any:
+        """log Σ_S exp(Σ_{j∈S} θ_j): a float, or an array for a batch."""
+        return self._per_law(self._splits.top.sum(axis=1) + self._log_excess)
+
+    def inclusion_probabilities(self) -> Floats:
+        """Return P(j ∈ S), shape (..., d). Tiny probabilities keep their relative accuracy."""
+        included = np.empty_like(self._splits.rest)
+        batch_inclusion(self._splits, included)
+        return included.reshape(*self._batch, self.d)
+
+    def entropy(self) -> Any:
+        """Return the entropy in nats: a float, or an array for a batch."""
+        return self._per_law(batch_entropy(self._splits))
+
+    def sample(self, size: int, rng: Seed = None) -> Ints:
+        """Return exact independent draws, shape (..., size, k), each sorted. At most 1e9 indices."""
+        count, k = self._splits.top.shape
+        size = checked_sample_size(size, count * k)
+        key = root_key(rng)
+        out = np.empty((count, size, k), np.int64)
+        if size * k > _WORK_PER_CALL:
+            for row in range(count):
+                tree = build_tree(split_at(self._splits, row), 1.0)
+                for first, last in spans(0, size, 1 + _WORK_PER_CALL // k):
+                    fill_draws(tree, np.uint64(random_word(key, row)), first, out[row, first:last])
+        elif out.size:
+            for first, last in spans(0, count, 1 + _WORK_PER_CALL // (self.d + size * k)):
+                batch_draws(self._splits, key, first, last, out)
+        return out.reshape(*self._batch, size, k)
+
+    def log_prob(self, subsets: ArrayLike) -> Any:
+        """Return log p(S) for subsets given as k distinct indices along the last axis, in any order.
+
+        For a batch, `subsets` has the batch's axes first, as `sample` returns it; one subset of
+        shape (k,), or a list of shape (size, k), is scored under every law.
+        """
+        index = self._checked_subsets(subsets)
+        if index.ndim <= 2:
+            index = np.broadcast_to(index, self._batch + index.shape)
+        if index.shape[: len(self._batch)] != self._batch or index.ndim == len(self._batch):
+            raise ValueError(f"subsets must begin with the batch's axes {self._batch}, got {index.shape}")
+        count = len(self._splits.top)
+        per_law = math.prod(index.shape[len(self._batch) : -1])
+        weights = self.log_weights.reshape(count, self.d)
+        chosen = np.take_along_axis(weights, index.reshape(count, per_law * self.k), axis=1)
+        # Pairing sorted values subtracts large weights from each other before anything is summed.
+        chosen = np.sort(chosen.reshape(count, per_law, self.k))
+        shortfall = (np.sort(self._splits.top)[:, None, :] - chosen).sum(axis=2)
+        values = (0.0 - shortfall - self._log_excess[:, None]).reshape(index.shape[:-1])
+        return values if values.ndim else float(values)
+
+    def _checked_subsets(self, subsets: ArrayLike) -> Ints:
+        index = np.asarray(subsets)
+        if index.size and index.dtype.kind not in "iu":
+            raise TypeError(f"subsets must hold integer indices, got entries of type {index.dtype}")
+        if index.ndim == 0 or index.shape[-1] != self.k:
+            raise ValueError(
+                f"subsets must have k={self.k} indices on the last axis, got shape {index.shape}"
+            )
+        _checks.require("subsets", index, (index >= 0) & (index < self.d), f"between 0 and {self.d - 1}")
+        ordered = np.sort(index.astype(np.int64))
+        repeated = ordered[..., 1:][np.diff(ordered) == 0]
+        if repeated.size:
+            raise ValueError(f"subsets must have distinct members, but index {repeated[0]} is repeated")
+        return ordered
+
+    def _per_law(self, values: Floats) -> Any:
+        return values.reshape(self._batch) if self._batch else float(values[0])
+
+    def __repr__(self) -> str:
+        batch = f", batch={self._batch}" if self._batch else ""
+        return f"SubsetDistribution(d={self.d}, k={self.k}{batch})"

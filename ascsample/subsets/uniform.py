@@ -1,0 +1,131 @@
+"""Uniform k-subsets, in O(k) each whatever d is."""
+
+import numpy as np
+
+from .. import _checks
+from .._jit import kernel, lean_kernel
+from .._random import fill_below, random_below, random_word, root_key
+from .._threads import spans
+from .._types import Ints, Seed
+
+MAX_INDEX = 2**63 - 1
+MAX_OUTPUT_ENTRIES = 10**9
+_FEW = 16  # up to here, sorting by exchanges beats a table
+
+
+@lean_kernel
+def _draw_few(key: np.uint64, first: int, d: int, out: Ints) -> None:
+    """Draw a rank among the unused indices, and carry it up through the sorted ones."""
+    k = len(out)
+    for count in range(k):
+        new = out[count]
+        fill_below(key, first * k + count, k, d - count, new)
+        for place in range(count):
+            old = out[place]
+            for i in range(new.size):
+                new[i] += new[i] >= old[i]
+        for place in range(count):
+            old = out[place]
+            for i in range(new.size):
+                new[i], old[i] = max(new[i], old[i]), min(new[i], old[i])
+
+
+@kernel
+def _draw_sparse(key: np.uint64, d: int, table: Ints, out: Ints) -> None:
+    """Draw until k indices are distinct. The hash table keeps their order, so no sort follows."""
+    k = out.size
+    table[:] = MAX_INDEX
+    slots_per_index = 2 * k / d
+    count = attempt = 0
+    while count < k:
+        index = random_below(key, attempt, d)
+        attempt += 1
+        slot = int(index * slots_per_index)
+        while table[slot] < index:
+            slot += 1
+        if table[slot] != index:
+            count += 1
+            while index != MAX_INDEX:
+                index, table[slot] = table[slot], index
+                slot += 1
+    count = slot = 0
+    while count < k:
+        out[count] = table[slot]
+        count += table[slot] != MAX_INDEX
+        slot += 1
+
+
+@kernel
+def _draw_dense(key: np.uint64, d: int, out: Ints) -> None:
+    """Take each index with probability (still needed)/(still left)."""
+    count = index = 0
+    while count < out.size:
+        out[count] = index
+        count += random_below(key, index, d - index) < out.size - count
+        index += 1
+
+
+@kernel
+def fill_uniform_supports(key: np.uint64, first: int, d: int, out: Ints) -> None:
+    """Fill the columns of `out` with supports number first, first + 1, … of the stream `key`."""
+    k, size = out.shape
+    if k <= _FEW:
+        _draw_few(key, first, d, out)
+        return
+    support, table = np.empty(k, np.int64), np.empty(3 * k + 2, np.int64)
+    for column in range(size):
+        if k > d // 4:
+            _draw_dense(random_word(key, first + column), d, support)
+        else:
+            _draw_sparse(random_word(key, first + column), d, table, support)
+        for i in range(k):
+            out[i, column] = support[i]
+
+
+def checked_sample_size(size: int, entries_per_draw: int) -> int:
+    """Check a number of draws against the limit on the output's size."""
+    size = _checks.integer("size", size, 0, MAX_OUTPUT_ENTRIES)
+    if size * entries_per_draw > MAX_OUTPUT_ENTRIES:
+        raise ValueError(
+            f"size={size} asks for {_checks.short(size * entries_per_draw)} indices, "
+            f"and the limit is {_checks.short(MAX_OUTPUT_ENTRIES)} a call"
+        )
+    return size
+
+
+def check_k_within_d(k: int, d: int) -> None:
+    if k > d:
+        raise ValueError(f"k must be at most d, got k={_checks.short(k)} and d={_checks.short(d)}")
+
+
+def uniform_supports(d: int | float, k: int, size: int, *, rng: Seed = None) -> Ints:
+    """Draw independent k-subsets of {0, …, d−1}, each exactly uniform, in O(k) time apiece.
+
+    Parameters
+    ----------
+    d, k : int
+        Number of items (below 2**63) and size of a subset.
+    size : int
+        Number of subsets; size·k may not exceed 1e9.
+    rng : int or numpy.random.Generator, optional
+
+    Returns
+    -------
+    ndarray of int64, shape (size, k)
+        Each row is sorted.
+
+    Examples
+    --------
+    >>> uniform_supports(1e12, 3, 5, rng=0).shape
+    (5, 3)
+    """
+    d = _checks.integer("d", d, 0, MAX_INDEX)
+    k = _checks.integer("k", k, 0, MAX_OUTPUT_ENTRIES)
+    check_k_within_d(k, d)
+    out = np.empty((checked_sample_size(size, k), k), np.int64)
+    key = root_key(rng)
+    for first, last in spans(0, len(out), 1 + 2**14 // max(k, 1)):
+        columns = np.empty((k, last - first), np.int64)
+        fill_uniform_supports(key, first, d, columns)
+        out[first:last] = columns.T
+    return out
