@@ -1,0 +1,1 @@
+"""The sparse centroid: its estimators and the capacity functions built on them."""

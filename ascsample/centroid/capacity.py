@@ -1,0 +1,233 @@
+"""The capacity functions of the sparse centroid."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _checks
+from .._averaging import average
+from .._random import root_key
+from .._results import Capacity, Curve, Estimate
+from .._types import Seed
+from . import pairs
+from .estimate import estimate_information, estimate_objective
+from .model import MAX_BETA, checked_betas, checked_model
+from .objective import log_partition_objective
+from .options import METHODS, checked_options, make_plan, warn_if_biased
+from .search import as_capacity, find_capacity
+
+_WITH_GIBBS = (*METHODS, "gibbs")
+
+
+def generalization_capacity(
+    d: int | float,
+    k: int,
+    sigma: float,
+    n: int = 100,
+    *,
+    noise: Any = "gaussian",
+    loss: str = "l2",
+    location: str = "mean",
+    method: str = "auto",
+    search: str = "auto",
+    betas: ArrayLike | None = None,
+    tol: float | None = None,
+    draws: int | None = None,
+    supports: int | None = None,
+    rng: Seed = None,
+    workers: int = -1,
+    progress: bool = False,
+) -> Capacity:
+    """Return max over β ≥ 0 of f(β) = E log(|C|·ΔZ / (Z′·Z″)) for the sparse centroid, in nats.
+
+    Parameters
+    ----------
+    d, k : int
+        Number of features (up to 1e100; a whole float will do), and of ones in the centroid.
+    sigma : float
+        Noise level σ, which multiplies the noise law.
+    n : int
+        Rows in each of the two data sets.
+    noise : "gaussian", "laplace", "mixture", MixtureNoise or a frozen scipy.stats law
+    loss : "l2" or "l1"
+    location : "mean" or "median"
+        The cost is the loss between a hypothesis and this statistic of each column.
+    method : "auto", "extremes", "full", "uniform" or "gibbs"
+        "full" sums over all supports, is unbiased, and alone serves every noise and cost. "extremes"
+        costs the same for any d. "auto" takes the cheaper of those. "uniform" is the paper's
+        estimator, and warns where it is biased. "gibbs" climbs the paper's sampled gradient.
+    search : "auto", "grid" or "ascent"
+        "auto" uses the closed form n/(2σ²) where it holds, and the grid if `betas` is given.
+    betas : array_like, optional
+        The grid; for ascent, the starting points, which also bound it.
+    tol : float, optional
+        The standard error to reach. The default is 0.001 (0.01 if `method` is "full" or "gibbs"),
+        times k/16 for k above 16, or what a few seconds' work reaches.
+    draws : int, optional
+        A fixed number of draws of the noise instead. "uniform" takes 200 by default.
+    supports : int, optional
+        Supports per draw, for "uniform" (10,000) and "gibbs" (100) only.
+    rng : int or numpy.random.Generator, optional
+    workers : int
+        Threads; −1 for all cores. The result does not depend on it.
+    progress : bool
+        Show a bar on standard error.
+
+    References
+    ----------
+    Zhou, Geman and Buhmann, "Sparse Feature Selection by Information Theory", Sections II and IV.
+
+    Examples
+    --------
+    >>> capacity = generalization_capacity(1e9, 4, 2, rng=0)
+    >>> round(capacity.value, 1), capacity.beta
+    (22.4, 12.5)
+    """
+    model = checked_model(d, k, sigma, n, noise, loss, location)
+    options = checked_options(
+        method, tol, draws, supports, workers, progress, search=search, betas=betas, methods=_WITH_GIBBS
+    )
+    plan, key = make_plan(model, options), root_key(rng)
+    warn_if_biased(model, plan)
+    return find_capacity(model, options, plan, key)
+
+
+def information_curve(
+    beta: ArrayLike,
+    d: int | float,
+    k: int,
+    sigma: float,
+    n: int = 100,
+    *,
+    noise: Any = "gaussian",
+    loss: str = "l2",
+    location: str = "mean",
+    method: str = "auto",
+    tol: float | None = None,
+    draws: int | None = None,
+    supports: int | None = None,
+    rng: Seed = None,
+    workers: int = -1,
+    progress: bool = False,
+) -> Curve:
+    """Estimate f(β) at each `beta`, from shared draws. `tol` holds at every point.
+
+    The other arguments are those of `generalization_capacity`.
+
+    >>> information_curve([0, 2, 4], 1000, 1, 5, rng=0).value.round(1)
+    array([ 0. ,  0.2, -1.2])
+    """
+    betas, model = checked_betas("beta", beta), checked_model(d, k, sigma, n, noise, loss, location)
+    plan, key = (
+        make_plan(model, checked_options(method, tol, draws, supports, workers, progress)),
+        root_key(rng),
+    )
+    warn_if_biased(model, plan)
+    result = estimate_information(model, betas, plan, key)
+    return Curve(betas, result.value, result.stderr, plan.method, result.draws)
+
+
+def information_gradient(
+    beta: ArrayLike,
+    d: int | float,
+    k: int,
+    sigma: float,
+    n: int = 100,
+    *,
+    noise: Any = "gaussian",
+    loss: str = "l2",
+    location: str = "mean",
+    method: str = "auto",
+    tol: float | None = None,
+    draws: int | None = None,
+    supports: int | None = None,
+    rng: Seed = None,
+    workers: int = -1,
+    progress: bool = False,
+) -> Estimate:
+    """Estimate df/dβ at `beta`, a number or a vector.
+
+    "full" uses exact inclusion probabilities, and "gibbs" the paper's draws of μ from p1 and p2; both
+    are unbiased. The other arguments are those of `generalization_capacity`.
+
+    >>> abs(information_gradient(12.5, 1e6, 4, 2, rng=0).value) < 0.01  # at the best β
+    True
+    """
+    betas, model = checked_betas("beta", beta), checked_model(d, k, sigma, n, noise, loss, location)
+    options = checked_options(method, tol, draws, supports, workers, progress, methods=_WITH_GIBBS)
+    plan, key = make_plan(model, options), root_key(rng)
+    warn_if_biased(model, plan)
+    result = estimate_information(model, betas, plan, key, slope=True)
+    if np.ndim(beta):
+        return Estimate(result.value, result.stderr, plan.method, result.draws)
+    return Estimate(float(result.value[0]), float(result.stderr[0]), plan.method, result.draws)
+
+
+def expected_log_partition(
+    a: float,
+    b: float,
+    d: int | float,
+    k: int,
+    *,
+    method: str = "auto",
+    tol: float | None = None,
+    draws: int | None = None,
+    supports: int | None = None,
+    rng: Seed = None,
+    workers: int = -1,
+    progress: bool = False,
+) -> Estimate:
+    """Estimate the paper's E(a, b) = E_Z log Σ_μ exp(a·μ·μ0 + b·μ·Z), with Z standard normal.
+
+    The other arguments are those of `generalization_capacity`.
+
+    >>> round(expected_log_partition(0, 0, 10, 2).value, 6)  # log 45
+    3.806662
+    """
+    a, b = _checks.real("a", a, -MAX_BETA, MAX_BETA), _checks.real("b", b, -MAX_BETA, MAX_BETA)
+    model = checked_model(d, k, 1.0, 1)
+    plan, key = (
+        make_plan(model, checked_options(method, tol, draws, supports, workers, progress)),
+        root_key(rng),
+    )
+    warn_if_biased(model, plan)
+    result = estimate_objective(log_partition_objective(model.d, model.k, a, b), plan, key)
+    return Estimate(float(result.value[0]), float(result.stderr[0]), plan.method, result.draws)
+
+
+def capacity_ceiling(
+    d: int | float,
+    k: int,
+    sigma: float,
+    n: int = 100,
+    *,
+    noise: Any = "gaussian",
+    tol: float | None = None,
+    draws: int | None = None,
+    rng: Seed = None,
+    workers: int = -1,
+    progress: bool = False,
+) -> Capacity:
+    """Return the capacity of the true log-likelihood ratio, which no cost can beat.
+
+    It is the mutual information of the two data sets, reached at β = 1. It serves the built-in noises
+    and `MixtureNoise`; for all but the Gaussian it draws every row, and the default `tol` is 0.01.
+    The arguments are those of `generalization_capacity`.
+
+    >>> round(capacity_ceiling(50, 4, 3, rng=0).value, 1)
+    9.0
+    """
+    model = checked_model(d, k, sigma, n, noise)
+    model.noise.log_density(np.zeros(1))  # refuses a law that has none
+    options = checked_options("auto" if model.is_gaussian else "full", tol, draws, None, workers, progress)
+    plan, key = make_plan(model, options), root_key(rng)
+    if model.is_gaussian or model.k in (0, model.d):
+        best = find_capacity(model, options, plan, key)
+        return Capacity(best.value, best.stderr, 1.0 if best.beta else 0.0, best.method, best.draws)
+    pairs.check_rows_fit(model)
+    sampler = pairs.pairs_sampler(
+        model, partial(pairs.likelihood_scores, model), True, np.ones(1), False, key
+    )
+    return as_capacity(average(sampler, plan.effort, lambda count: np.array([1 / count])), 1.0, plan.method)

@@ -1,0 +1,198 @@
+"""The estimator whose cost does not depend on d: signal, largest noise, and an analytic remainder.
+
+Each vector lane holds one draw.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .._jit import kernel, lean_kernel
+from .._random import random_word
+from .._sobol import LANES, Net, SobolSampler, fill_points
+from .._types import Floats
+from .._vector import exp, log, total
+from .objective import Objective, Rays
+from .order_statistics import Layout, make_layout, to_order_statistics
+from .remainder import fill_log_power_sums, fill_remainder, power_count
+
+# Coefficients stay within e^±1.7k.
+MAX_K = 400
+_MAX_EXPLICIT = 5000
+_RELATIVE_STEP = 1e-4
+
+
+class _Workspace(NamedTuple):
+    coefficients: Floats  # (k + 1, LANES)
+    power_sums: Floats
+    shift: Floats
+    skip: Floats
+    take: Floats
+    excess: Floats
+
+
+@kernel
+def new_workspace(k: int) -> _Workspace:
+    coefficients, power_sums = np.empty((k + 1, LANES)), np.empty((power_count(k) + 1, LANES))
+    lanes = np.empty((4, LANES))
+    return _Workspace(coefficients, power_sums, lanes[0], lanes[1], lanes[2], lanes[3])
+
+
+@lean_kernel
+def _find_cut(layout: Layout, z: Floats, signal: float, noise: float, cut: Floats) -> None:
+    """Set the k-th largest log weight: the best, over i, of the top i signal and top k − i noise."""
+    k = layout.k
+    for lane in range(cut.size):
+        cut[lane] = signal + noise * z[k - 1, lane]
+    for noisy in range(1, min(k, layout.explicit) + 1):
+        weakest_noise, weakest_signal = z[k + noisy - 1], z[max(k - noisy - 1, 0)]
+        level = signal if noisy < k else np.inf
+        for lane in range(cut.size):
+            cut[lane] = max(cut[lane], min(level + noise * weakest_signal[lane], noise * weakest_noise[lane]))
+
+
+@lean_kernel
+def _find_shift(layout: Layout, z: Floats, signal: float, noise: float, work: _Workspace) -> None:
+    """Set a level for the log weights at which the odds below the cut sum to about k at most."""
+    k, shift, mass = layout.k, work.shift, work.take
+    _find_cut(layout, z, signal, noise, shift)
+    if layout.remaining:
+        edge, log_sum, log_k = z[-2], work.power_sums[1], math.log(k)
+        for lane in range(shift.size):
+            shift[lane] = max(shift[lane], noise * edge[lane] + log_sum[lane] - log_k)
+    if k > 32:  # for small k, the explicit odds cannot overflow
+        mass[:] = 0.0
+        for item in range(len(z) - 1):
+            row, level = z[item], signal if item < k else 0.0
+            for lane in range(shift.size):
+                log_odds = level + noise * row[lane] - shift[lane]
+                mass[lane] += exp(log_odds if log_odds < 0.0 else -np.inf)
+        for lane in range(shift.size):
+            shift[lane] += log(max(mass[lane] / k, 1.0))
+
+
+@lean_kernel
+def _include_weak(z: Floats, noise: float, work: _Workspace) -> None:
+    """Multiply by 1 + odds·t."""
+    coefficients, _, shift, _, odds, _ = work
+    for lane in range(odds.size):
+        odds[lane] = exp(noise * z[lane] - shift[lane])
+    for degree in range(len(coefficients) - 1, 0, -1):
+        target, source = coefficients[degree], coefficients[degree - 1]
+        for lane in range(odds.size):
+            target[lane] += odds[lane] * source[lane]
+
+
+@lean_kernel
+def _include_any(z: Floats, item: int, level: float, noise: float, work: _Workspace) -> None:
+    """Multiply by skip + take·t, whose larger coefficient is 1; what that scales away goes to `excess`.
+
+    Items come in falling order of their number, so low degrees can no longer reach k and are left out.
+    """
+    coefficients, _, shift, skip, take, excess = work
+    k = len(coefficients) - 1
+    sign = -1.0 if item < k else 1.0
+    # Two loops, because the compiler will not vectorise one over five arrays.
+    for lane in range(take.size):
+        take[lane] = level + noise * z[lane] - shift[lane]
+        excess[lane] += max(sign * take[lane], 0.0)
+    for lane in range(take.size):
+        odds = exp(-abs(take[lane]))
+        skip[lane], take[lane] = (odds, 1.0) if take[lane] > 0.0 else (1.0, odds)
+    for degree in range(k, max(k - item - 1, 0), -1):
+        target, source = coefficients[degree], coefficients[degree - 1]
+        for lane in range(take.size):
+            target[lane] = skip[lane] * target[lane] + take[lane] * source[lane]
+    for lane in range(take.size):
+        coefficients[0, lane] *= skip[lane]
+
+
+@lean_kernel
+def fill_excess(layout: Layout, z: Floats, signal: float, noise: float, work: _Workspace) -> None:
+    """Set work.excess to log Z − Σ_{j∈μ0} θ_j."""
+    k = layout.k
+    coefficients, power_sums, shift, _, take, excess = work
+    if layout.remaining:
+        fill_log_power_sums(z[-2], noise, layout.remaining, power_sums)
+    _find_shift(layout, z, signal, noise, work)
+    coefficients[0, :] = 1.0
+    coefficients[1:, :] = 0.0
+    if layout.remaining:
+        for lane in range(shift.size):
+            take[lane] = noise * z[len(z) - 2, lane] - shift[lane]
+        fill_remainder(power_sums, take, layout.remaining, z[-1], coefficients)
+    for item in range(2 * k, len(z) - 1):  # noise beyond rank k lies below the shift
+        _include_weak(z[item], noise, work)
+    excess[:] = 0.0
+    for item in range(min(2 * k, len(z) - 1) - 1, -1, -1):
+        _include_any(z[item], item, signal if item < k else 0.0, noise, work)
+    for lane in range(shift.size):
+        excess[lane] += log(coefficients[k, lane])
+
+
+@kernel
+def _add_up(
+    net: Net,
+    key: np.uint64,
+    first: int,
+    points: tuple[int, int],
+    layout: Layout,
+    rays: Rays,
+    betas: Floats,
+    out: Floats,
+) -> Floats:
+    """Add the points of scramble first + i to out[i]; return the like sums of the signal coordinates."""
+    k = layout.k
+    z, work = np.empty((k + layout.explicit + 1, LANES)), new_workspace(k)
+    control = np.zeros(len(out))
+    for row in range(len(out)):
+        for block in range(points[0] // LANES, (points[1] + LANES - 1) // LANES):
+            start, stop = max(points[0] - block * LANES, 0), points[1] - block * LANES
+            fill_points(net, random_word(key, first + row), block, z)
+            to_order_statistics(layout, z, work.shift)
+            for item in range(k):
+                control[row] += total(z[item, start:stop])
+            for i in range(betas.size):
+                for ray in range(rays.weight.size):
+                    fill_excess(layout, z, betas[i] * rays.signal[ray], betas[i] * rays.noise[ray], work)
+                    out[row, i] += rays.weight[ray] * total(work.excess[start:stop])
+    return control
+
+
+def bias_bound(d: int, k: int, explicit: int) -> float:
+    """Bound, in nats, what the remainder's approximation does to f; benchmarks/bias.py checks it."""
+    return 0.0 if explicit == d - k else 1e-3 * (max(k + 1, 4) / explicit) ** 4
+
+
+def explicit_count(d: int, k: int, tol: float) -> int:
+    """Choose how many noise coordinates to draw, so that the bias is at most a tenth of `tol`."""
+    explicit = 2 * max(k + 1, 4)
+    while bias_bound(10**101, k, explicit) > tol / 10 and explicit < _MAX_EXPLICIT:
+        explicit += explicit // 4
+    # A short remainder has large odds, and is cheap to draw in full.
+    return d - k if d - k <= 4 * explicit else explicit
+
+
+def work_per_draw(k: int, explicit: int, evaluations: int) -> float:
+    """Roughly the nanoseconds that one draw takes, with `evaluations` values of log Z."""
+    return (k + explicit) * (3.0 + evaluations * (2.0 + k / 8))
+
+
+def extremes_sampler(objective: Objective, key: np.uint64, explicit: int) -> SobolSampler:
+    """The slope is a central difference on shared draws, whose relative error is about 1e-8."""
+    layout, size = make_layout(objective.d, objective.k, explicit), objective.betas.size
+    step = _RELATIVE_STEP * objective.betas
+    betas = (
+        np.concatenate([objective.betas + step, objective.betas - step])
+        if objective.slope
+        else objective.betas
+    )
+
+    def add_up(net: Net, scrambles: tuple[int, int], points: tuple[int, int]) -> tuple[Floats, Floats]:
+        sums = np.zeros((scrambles[1] - scrambles[0], betas.size))
+        control = _add_up(net, key, scrambles[0], points, layout, objective.rays, betas, sums)
+        return (sums[:, :size] - sums[:, size:]) / (2 * step) if objective.slope else sums, control
+
+    work = work_per_draw(objective.k, explicit, betas.size * objective.rays.weight.size)
+    return SobolSampler(add_up, objective.k + explicit + 1, size, work)

@@ -1,0 +1,126 @@
+"""The sparse centroid model with a cost: its checked parameters, and data drawn from it."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import _checks
+from .._random import child_generator, root_key
+from .._types import Floats, Ints, Seed
+from ..subsets.uniform import check_k_within_d, uniform_supports
+from .noise import GaussianNoise, Noise, as_noise
+
+MAX_D = 10**100
+MAX_K = 10**7
+MAX_N = 10**15
+MAX_BETA = 1e12
+SPREAD_RANGE = 1e-6, 1e6
+MAX_DATA_ENTRIES = 2 * 10**8
+LOSSES = ("l2", "l1")
+LOCATIONS = ("mean", "median")
+
+
+@dataclass(frozen=True)
+class Model:
+    d: int
+    k: int
+    sigma: float
+    n: int
+    noise: Noise
+    loss: str
+    location: str
+
+    @property
+    def spread(self) -> float:
+        """s = σ/√n."""
+        return self.sigma / math.sqrt(self.n)
+
+    @property
+    def is_gaussian(self) -> bool:
+        """Whether this is the case of the paper's Section IV, in which the best β is known."""
+        return isinstance(self.noise, GaussianNoise) and (self.loss, self.location) == ("l2", "mean")
+
+    def unit_statistics(self, rng: np.random.Generator, size: int) -> Floats:
+        """Draw the mean or median of `size` columns of noise at σ = 1."""
+        return (self.noise.means if self.location == "mean" else self.noise.medians)(rng, self.n, size)
+
+    def centres(self, unit_statistics: Floats) -> Floats:
+        """Turn an array of shape (..., d) into the columns' statistics; μ0 is the first k features."""
+        centres = self.sigma * unit_statistics
+        centres[..., : self.k] += 1.0
+        return centres
+
+    def scores(self, centres: Floats) -> Floats:
+        """Return how much the cost falls when each feature is switched on."""
+        gains = 2.0 * centres - 1.0
+        return gains if self.loss == "l2" else np.clip(gains, -1.0, 1.0)
+
+
+def checked_sizes(d: Any, k: Any) -> tuple[int, int]:
+    d, k = _checks.integer("d", d, 1, MAX_D), _checks.integer("k", k, 0, MAX_K)
+    check_k_within_d(k, d)
+    return d, k
+
+
+def checked_model(
+    d: Any, k: Any, sigma: Any, n: Any, noise: Any = "gaussian", loss: Any = "l2", location: Any = "mean"
+) -> Model:
+    model = Model(
+        *checked_sizes(d, k),
+        _checks.positive("sigma", sigma),
+        _checks.integer("n", n, 1, MAX_N),
+        as_noise(noise),
+        _checks.choice("loss", loss, LOSSES),
+        _checks.choice("location", location, LOCATIONS),
+    )
+    _checks.real("sigma/sqrt(n)", model.spread, *SPREAD_RANGE)
+    return model
+
+
+def checked_betas(name: str, betas: Any) -> Floats:
+    """Return a vector of inverse temperatures; a single number counts as a vector of one."""
+    array = _checks.finite_array(name, betas)
+    if array.ndim > 1 or not 1 <= array.size <= 10**5:
+        raise ValueError(
+            f"{name} must be a number or a vector of 1 to 100000 numbers, got shape {array.shape}"
+        )
+    _checks.require(name, array, (array >= 0) & (array <= MAX_BETA), f"between 0 and {MAX_BETA:g}")
+    return np.array(array, ndmin=1)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CentroidData:
+    """`data` of shape (sets, n, d), all drawn around the centroid whose ones stand at `support`."""
+
+    data: Floats
+    support: Ints
+
+    def __repr__(self) -> str:
+        return f"CentroidData(data of shape {self.data.shape}, support={self.support})"
+
+
+def make_sparse_centroid(
+    d: int, k: int, sigma: float, n: int = 100, *, noise: Any = "gaussian", sets: int = 2, rng: Seed = None
+) -> CentroidData:
+    """Draw data sets of n rows X = μ0 + σ·ε, with one uniformly random support of μ0 for all of them.
+
+    `noise` is as in `generalization_capacity`. At most 2e8 entries in all.
+
+    >>> first, second = make_sparse_centroid(50, 4, 2.0, rng=0).data
+    >>> first.shape
+    (100, 50)
+    """
+    model = checked_model(d, k, sigma, n, noise)
+    shape = _checks.integer("sets", sets, 1, MAX_DATA_ENTRIES), model.n, model.d
+    if math.prod(shape) > MAX_DATA_ENTRIES:
+        raise ValueError(
+            f"sets·n·d must be at most {MAX_DATA_ENTRIES:.0e}, got {_checks.short(math.prod(shape))}"
+        )
+    generator = child_generator(root_key(rng))
+    support = uniform_supports(model.d, model.k, 1, rng=generator)[0]
+    data = model.noise.draw(generator, math.prod(shape)).reshape(shape)
+    data *= model.sigma
+    data[..., support] += 1.0
+    return CentroidData(data, support)

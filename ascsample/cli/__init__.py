@@ -1,0 +1,5 @@
+"""The `ascsample` command: arguments and users' files in, text out."""
+
+from .entry import main
+
+__all__ = ["main"]

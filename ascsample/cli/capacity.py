@@ -1,0 +1,48 @@
+"""`ascsample capacity`."""
+
+import argparse
+from dataclasses import asdict
+
+from .._combinatorics import log_binomial
+from .._results import with_error
+from ..centroid.capacity import capacity_ceiling, generalization_capacity
+from ..centroid.noise import as_noise
+from ..centroid.options import SEARCHES
+from . import centroid_flags, common
+from .dimensions import whole_number
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--d", type=whole_number, required=True, help="features, such as 50 or 1e9")
+    parser.add_argument("--sigma", type=float, required=True, help="noise level")
+    centroid_flags.add_size_flags(parser)
+    centroid_flags.add_cost_flags(parser)
+    centroid_flags.add_estimator_flags(parser, "auto")
+    parser.add_argument("--search", choices=SEARCHES, default="auto", help="how to find β (default auto)")
+    parser.add_argument("--ceiling", action="store_true", help="also compute what no cost can beat")
+    common.add_run_flags(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    sizes = {name: getattr(arguments, name) for name in ("d", "k", "sigma", "n")}
+    cost, estimator = (
+        centroid_flags.cost_options(arguments),
+        centroid_flags.estimator_options(arguments, "auto"),
+    )
+    shared = {"rng": arguments.seed, "workers": arguments.workers}
+    ceiling = None
+    if arguments.ceiling:
+        ceiling = capacity_ceiling(
+            **sizes, noise=cost["noise"], tol=arguments.tol, draws=arguments.draws, **shared
+        )
+    result = generalization_capacity(**sizes, **cost, **estimator, search=arguments.search, **shared)
+    text = (
+        f"{with_error(result.value, result.stderr)} nats ({result.bits:.5g} bits) "
+        f"at beta={result.beta:.5g}, by method {result.method}"
+    )
+    data = sizes | cost | {"noise": as_noise(cost["noise"]).label} | asdict(result)
+    data |= {"bits": result.bits, "log_hypotheses": log_binomial(arguments.d, arguments.k)}
+    if ceiling:
+        text += f"\nthe ceiling for this noise is {with_error(ceiling.value, ceiling.stderr)} nats"
+        data["ceiling"] = asdict(ceiling)
+    common.report(arguments, text, data)

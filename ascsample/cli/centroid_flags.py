@@ -1,0 +1,70 @@
+"""Flags that describe the sparse centroid and how to estimate its capacity."""
+
+import argparse
+from typing import Any
+
+from ..centroid.model import LOCATIONS, LOSSES
+from ..centroid.noise import BUILT_IN, MixtureNoise
+from ..centroid.options import METHODS
+from .dimensions import whole_number
+
+NOISE_HELP = "gaussian, laplace, mixture, or a scipy.stats law with its parameters, such as t:3 or cauchy"
+
+
+def add_size_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--k", type=whole_number, default=4, help="features that are 1 (default 4)")
+    parser.add_argument("--n", type=whole_number, default=100, help="rows of a data set (default 100)")
+
+
+def add_mixture_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--share", type=float, help="share of the mixture's wide part (default 0.2)")
+    parser.add_argument("--inflation", type=float, help="variance of that part, over σ² (default 100)")
+
+
+def add_cost_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--noise", default="gaussian", help=f"{NOISE_HELP} (default gaussian)")
+    add_mixture_flags(parser)
+    parser.add_argument("--loss", type=str.lower, choices=LOSSES, default="l2", help="default l2")
+    parser.add_argument("--location", type=str.lower, choices=LOCATIONS, default="mean", help="default mean")
+
+
+def add_estimator_flags(parser: argparse.ArgumentParser, default_method: str) -> None:
+    parser.add_argument("--method", choices=(*METHODS, "gibbs"), help=f"default {default_method}")
+    parser.add_argument("--draws", type=whole_number, help="draws of the noise (200 for uniform)")
+    parser.add_argument("--tol", type=float, help="standard error to reach, instead of --draws")
+    parser.add_argument("--supports", type=whole_number, help="supports per draw (10000 for uniform)")
+
+
+def _scipy_law(text: str) -> Any:
+    from scipy import stats
+
+    name, *parameters = text.replace(",", ":").split(":")
+    family = getattr(stats, name, None)
+    if not isinstance(family, stats.rv_continuous | stats.rv_discrete):
+        raise ValueError(f"--noise must be {NOISE_HELP}, got {text!r}")
+    try:
+        return family(*map(float, parameters))
+    except (TypeError, ValueError):
+        shapes = "".join(f":{shape.strip().upper()}" for shape in (family.shapes or "").split(",") if shape)
+        raise ValueError(f"--noise must be spelled {name}{shapes}, with numbers, got {text!r}") from None
+
+
+def noises_from(names: list[str], arguments: argparse.Namespace) -> list[Any]:
+    mixture = {
+        name: value for name in ("share", "inflation") if (value := getattr(arguments, name)) is not None
+    }
+    names = [name.lower() for name in names]
+    if mixture and "mixture" not in names:
+        raise ValueError(f"--{next(iter(mixture))} needs --noise mixture")
+    known = BUILT_IN | {"mixture": MixtureNoise(**mixture)}
+    return [known.get(name) or _scipy_law(name) for name in names]
+
+
+def cost_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    noise = noises_from([arguments.noise], arguments)[0]
+    return {"noise": noise, "loss": arguments.loss, "location": arguments.location}
+
+
+def estimator_options(arguments: argparse.Namespace, default_method: str) -> dict[str, Any]:
+    method = arguments.method or default_method
+    return {"method": method, "draws": arguments.draws, "tol": arguments.tol, "supports": arguments.supports}

@@ -1,0 +1,1 @@
+"""Sweeps, the curve fit, Table I and the figures."""

@@ -1,0 +1,91 @@
+"""A sweep's checkpoint: JSON lines, first a header and then a line for each finished point.
+
+The header appears atomically, and each point is appended in one write. A kill can therefore tear
+only the last line, which is dropped on resuming.
+"""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from .._files import PathLike, prepare_file, write_atomically
+from .._results import Capacity
+
+FORMAT = "ascsample-sweep"
+VERSION = 1
+
+
+def _line(record: dict[str, Any]) -> bytes:
+    return json.dumps(record, allow_nan=False).encode() + b"\n"
+
+
+def _brief(value: Any) -> str:
+    text = json.dumps(value)
+    return text if len(text) <= 50 else f"{text[:24]}…{text[-24:]}"
+
+
+class Checkpoint:
+    """Open or start the file. Without a `key` of the user's choosing, a stored key is taken over."""
+
+    def __init__(
+        self, path: PathLike, settings: dict[str, Any], size: int, key: int, key_is_chosen: bool
+    ) -> None:
+        self._path: Path = prepare_file(path)
+        self.key = key
+        self.finished: dict[int, Capacity] = {}
+        self._torn = False
+        content = self._path.read_bytes() if self._path.exists() else b""
+        if not content:
+            header = {"format": FORMAT, "version": VERSION, "key": key, "settings": settings}
+            write_atomically(self._path, _line(header))
+            return
+        first, *lines = content.split(b"\n")
+        self._read_header(first, json.loads(_line(settings)), key_is_chosen)
+        for number, line in enumerate(lines, start=2):
+            self._read_point(line, number, size, may_be_torn=number == len(lines) + 1)
+        if not content.endswith(b"\n"):
+            whole = content.rpartition(b"\n")[0] if self._torn else content
+            write_atomically(self._path, whole + b"\n")
+
+    def _refuse(self, reason: str) -> ValueError:
+        return ValueError(f"the checkpoint {self._path} {reason}; it is left as it is, so name another file")
+
+    def _read_header(self, line: bytes, settings: dict[str, Any], key_is_chosen: bool) -> None:
+        try:
+            header = json.loads(line)
+            kind, version = header["format"], header["version"]
+        except (ValueError, TypeError, KeyError):
+            kind = version = None
+        if kind != FORMAT:
+            raise self._refuse("was not written by a sweep")
+        if version != VERSION:
+            raise self._refuse(f"has format version {version}, and this release reads version {VERSION}")
+        stored, key = header.get("settings"), header.get("key")
+        if not isinstance(stored, dict) or not isinstance(key, int) or not 0 <= key < 2**64:
+            raise self._refuse("is damaged on line 1")
+        for name, wanted in settings.items():
+            if stored.get(name) != wanted:
+                raise self._refuse(f"was made with {name}={_brief(stored.get(name))}, not {_brief(wanted)}")
+        if key_is_chosen and key != self.key:
+            raise self._refuse("was made with another seed")
+        self.key = key
+
+    def _read_point(self, line: bytes, number: int, size: int, may_be_torn: bool) -> None:
+        if not line.strip():
+            return
+        try:
+            record = json.loads(line)
+            point = range(size).index(record["point"])
+            value, stderr, beta = (float(record[name]) for name in ("value", "stderr", "beta"))
+            self.finished[point] = Capacity(value, stderr, beta, str(record["method"]), int(record["draws"]))
+        except (ValueError, TypeError, KeyError):
+            if not may_be_torn:
+                raise self._refuse(f"is damaged on line {number}") from None
+            self._torn = True
+
+    def save(self, point: int, result: Capacity) -> None:
+        with open(self._path, "ab") as file:
+            file.write(_line({"point": point, **vars(result)}))
+            file.flush()
+            os.fsync(file.fileno())

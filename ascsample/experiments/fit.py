@@ -1,0 +1,116 @@
+"""Fit y = a·e^(bx) + c·e^(dx) without starting values.
+
+For given rates the amplitudes are a linear problem (variable projection). So every pair from a grid
+of rates is tried, and SciPy's least squares polishes the most promising pairs.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _checks
+from .._types import Floats
+
+MIN_POINTS = 4
+_STARTS = 8
+_GRID_SIDE = 30
+
+
+@dataclass(frozen=True)
+class TwoExponentials:
+    """The curve a·e^(bx) + c·e^(dx) with b ≤ d; call it with x. `rms` is its residual on the data."""
+
+    a: float
+    b: float
+    c: float
+    d: float
+    rms: float
+
+    def __call__(self, x: ArrayLike) -> Any:
+        points = np.asarray(x, dtype=float)
+        return self.a * np.exp(self.b * points) + self.c * np.exp(self.d * points)
+
+    def __str__(self) -> str:
+        sign = "-" if self.c < 0 else "+"
+        return f"y = {self.a:.4g}·exp({self.b:.4g}·x) {sign} {abs(self.c):.4g}·exp({self.d:.4g}·x)"
+
+
+def _basis(rates: Floats, t: Floats) -> Floats:
+    """Each column is an exponential over t in [0, 1], scaled to peak at 1."""
+    return np.asarray(np.exp(rates * (t[:, None] - (rates > 0))))
+
+
+def _amplitudes(rates: Floats, t: Floats, y: Floats) -> Floats:
+    # The cut-off keeps two nearly equal rates from taking huge amplitudes that cancel.
+    return np.asarray(np.linalg.lstsq(_basis(rates, t), y, rcond=1e-7)[0])
+
+
+def _rate_limits(x: Floats) -> tuple[float, float]:
+    """Limit rates, in units of the span, to what the points resolve and a float amplitude can hold."""
+    distinct = np.unique(x)
+    span = distinct[-1] - distinct[0]
+    falling = min(20 * span / (distinct[1] - distinct[0]), 500 * span / max(abs(distinct[0]), 1e-200 * span))
+    rising = min(
+        20 * span / (distinct[-1] - distinct[-2]), 500 * span / max(abs(distinct[-1]), 1e-200 * span)
+    )
+    return -float(falling), float(rising)
+
+
+def _promising_pairs(grid: Floats, t: Floats, y: Floats) -> list[Floats]:
+    """Return the rate pairs that fit better than their neighbours on the grid, best first."""
+    from scipy.ndimage import minimum_filter
+
+    basis = _basis(grid, t)
+    basis /= np.linalg.norm(basis, axis=0)
+    errors = np.full((grid.size, grid.size), np.inf)
+    for i in range(grid.size - 1):
+        others = basis[:, i + 1 :] - np.outer(basis[:, i], basis[:, i] @ basis[:, i + 1 :])
+        rest = y - basis[:, i] * (basis[:, i] @ y)
+        errors[i, i + 1 :] = rest @ rest - (rest @ others) ** 2 / ((others**2).sum(axis=0) + 1e-20)
+    dips = np.argwhere(np.isfinite(errors) & (errors == minimum_filter(errors, size=3)))
+    return [grid[pair] for pair in dips[np.argsort(errors[tuple(dips.T)], kind="stable")[:_STARTS]]]
+
+
+def fit_two_exponentials(x: ArrayLike, y: ArrayLike) -> TwoExponentials:
+    """Fit the paper's curve y = a·e^(bx) + c·e^(dx) by least squares, to at least four distinct x.
+
+    >>> x = np.linspace(10, 2000, 8)
+    >>> print(fit_two_exponentials(x, 5 * np.exp(-x / 50) + 7 * np.exp(-x / 1e4)))
+    y = 5·exp(-0.02·x) + 7·exp(-0.0001·x)
+    """
+    from scipy.optimize import least_squares
+
+    x, y = _checks.finite_array("x", x, ndim=1), _checks.finite_array("y", y, ndim=1)
+    if x.size != y.size:
+        raise ValueError(f"x and y must have the same length, got {x.size} and {y.size}")
+    if (distinct := np.unique(x).size) < MIN_POINTS:
+        raise ValueError(f"the fit needs at least {MIN_POINTS} distinct values of x, got {distinct}")
+    if np.ptp(y) == 0:
+        return TwoExponentials(0.0, 0.0, float(y[0]), 0.0, 0.0)
+    span, height = np.ptp(x), np.abs(y).max()
+    t, unit_y = (x - x.min()) / span, y / height
+
+    # Rates are searched as asinh, which is linear near 0 and logarithmic far from it.
+    def residuals(warped: Floats) -> Floats:
+        rates = np.sinh(warped)
+        return np.asarray(_basis(rates, t) @ _amplitudes(rates, t, unit_y) - unit_y)
+
+    low, high = np.arcsinh(_rate_limits(x))
+    grid = np.sinh(
+        np.concatenate([np.linspace(low, 0, _GRID_SIDE), np.linspace(0, high, _GRID_SIDE)[1:]]) * 0.999
+    )
+    fits = [
+        least_squares(residuals, np.arcsinh(pair), "3-point", (low, high), ftol=1e-14, xtol=1e-14, gtol=1e-15)
+        for pair in _promising_pairs(grid, t, unit_y)
+    ]
+    best = min(fits, key=lambda fit: fit.cost)
+    rates = np.sort(np.sinh(best.x))
+    b, d = rates / span
+    a, c = (
+        height * _amplitudes(rates, t, unit_y) * np.exp(-rates / span * np.where(rates > 0, x.max(), x.min()))
+    )
+    return TwoExponentials(
+        float(a), float(b), float(c), float(d), float(height * np.sqrt(2 * best.cost / x.size))
+    )

@@ -1,0 +1,151 @@
+"""The data of the paper's Figures 1 and 2: capacity against d, as estimated and as it truly is."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._combinatorics import log_binomial
+from .._table import Table
+from ..centroid import extremes, full
+from ..centroid.model import MAX_D, checked_model
+from ..centroid.options import PAPER_DRAWS, PAPER_SUPPORTS, Options, make_plan
+from .fit import MIN_POINTS, TwoExponentials, fit_two_exponentials
+from .sweep import sweep
+
+PAPER_DIMS = tuple(range(500, 20_001, 500))
+_TENT_POINTS = 48
+
+
+@dataclass(frozen=True)
+class Study:
+    """One noise level. `points` has a row for each d asked for, and `tent` spans the whole curve."""
+
+    sigma: float
+    k: int
+    n: int
+    label: str  # the noise and cost, where they are not the paper's
+    supports: int | None  # None unless the estimate is the paper's
+    points: Table
+    tent: Table
+    fit: TwoExponentials | None
+
+    @property
+    def peak(self) -> dict[str, Any]:
+        return max(self.tent, key=lambda row: row["true_capacity"])
+
+    @property
+    def peak_is_inside(self) -> bool:
+        """False if capacity still rises at the largest d that could be computed."""
+        return bool(self.peak["d"] < self.tent.rows[-1][0])
+
+    @property
+    def name(self) -> str:
+        return {1.0: "figure1", 2.0: "figure2"}.get(
+            self.sigma, f"capacity_sigma{self.sigma!r}".removesuffix(".0")
+        )
+
+
+def _round_dimension(log_d: float, k: int) -> int:
+    """Keep three digits, which is all that a log axis shows."""
+    d = round(math.exp(log_d))
+    return min(max(round(d, 3 - len(str(d))), k), MAX_D)
+
+
+def _tent_dims(k: int, sigma: float, n: int, dims: list[int], any_d: bool) -> list[int]:
+    """The curve rises from d = k, peaks near k·exp(n/2σ²), and is nearly 0 from k·exp(n/σ²) on."""
+    log_k, width = math.log(max(k, 1)), n / sigma**2
+    end = log_k + width + 3 * math.sqrt(width) + 4 if any_d else 0.0
+    end = min(max(end, math.log(max(dims))), math.log(MAX_D if any_d else full.MAX_D))
+    count = _TENT_POINTS if any_d else _TENT_POINTS // 4
+    return sorted({_round_dimension(log_d, max(k, 1)) for log_d in np.linspace(log_k, end, count)})
+
+
+def _near_peak(tent: Table, k: int) -> list[int]:
+    dims = [row["d"] for row in tent]
+    best = int(np.argmax(tent["value"]))
+    low, high = math.log(dims[max(best - 1, 0)]), math.log(dims[min(best + 1, len(dims) - 1)])
+    return sorted(
+        {_round_dimension(log_d, max(k, 1)) for log_d in np.linspace(low, high, 11)[1:-1]} - set(dims)
+    )
+
+
+def _true_row(row: dict[str, Any]) -> tuple[float, float, float]:
+    return row["value"], row["stderr"], log_binomial(row["d"], row["k"])
+
+
+def _study(
+    estimates: list[dict[str, Any]], supports: int | None, cost: dict[str, Any], run: dict[str, Any]
+) -> Study:
+    first = estimates[0]
+    k, sigma, n = first["k"], first["sigma"], first["n"]
+    dims = [row["d"] for row in estimates]
+    label = f"{first['noise']} noise, {first['loss'].upper()} loss, {first['location']}"
+    is_paper_cost = label == "gaussian noise, L2 loss, mean"
+    any_d = is_paper_cost and k <= extremes.MAX_K
+
+    def true_values(at: list[int]) -> Table:
+        effort: dict[str, Any] = {"tol": 0.002 * max(1.0, k / 4)} if any_d else {"draws": PAPER_DRAWS}
+        return sweep(at, k, sigma, n, **cost, **effort, **run)
+
+    truths = estimates if supports is None else list(true_values(dims))
+    coarse = true_values(_tent_dims(k, sigma, n, dims, any_d))
+    extra = _near_peak(coarse, k) if any_d else []
+    tent = sorted([*coarse, *(true_values(extra) if extra else ())], key=lambda row: row["d"])
+    x = np.array(dims, float)
+    fit = (
+        fit_two_exponentials(x, [row["value"] for row in estimates])
+        if np.unique(x).size >= MIN_POINTS
+        else None
+    )
+    points = tuple(
+        (
+            row["d"],
+            row["value"],
+            row["stderr"],
+            row["beta"],
+            float(fit(row["d"])) if fit else None,
+            *_true_row(truth),
+        )
+        for row, truth in zip(estimates, truths, strict=True)
+    )
+    true_columns = ("true_capacity", "true_stderr", "ceiling")
+    return Study(
+        sigma,
+        k,
+        n,
+        "" if is_paper_cost else label,
+        supports,
+        Table(("d", "capacity", "stderr", "beta", "fit", *true_columns), points),
+        Table(("d", *true_columns), tuple((row["d"], *_true_row(row)) for row in tent)),
+        fit,
+    )
+
+
+def run_studies(
+    sigmas: list[float],
+    dims: list[int],
+    k: int = 4,
+    n: int = 100,
+    *,
+    cost: dict[str, Any] | None = None,
+    estimator: dict[str, Any] | None = None,
+    **run: Any,
+) -> list[Study]:
+    """Sweep d at each σ. `cost`, `estimator` and `run` hold options of `sweep`.
+
+    The `estimator` options serve the values of d asked for; the true curve chooses its own.
+    """
+    cost, estimator = cost or {}, {"method": "uniform"} | (estimator or {})
+    if estimator["method"] == "uniform":
+        estimator["supports"] = PAPER_SUPPORTS if estimator.get("supports") is None else estimator["supports"]
+    for sigma in sigmas:  # the true curve must be within reach before any work is done
+        make_plan(checked_model(max(dims), k, sigma, n, **cost), Options())
+    table = sweep(sorted(set(dims)), k, list(dict.fromkeys(sigmas)), n, **cost, **estimator, **run)
+    supports = estimator["supports"] if estimator["method"] == "uniform" else None
+    quiet = run | {"progress": False}
+    return [
+        _study([row for row in table if row["sigma"] == sigma], supports, cost, quiet)
+        for sigma in dict.fromkeys(table["sigma"].tolist())
+    ]
