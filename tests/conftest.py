@@ -1,0 +1,42 @@
+import json
+
+import matplotlib
+import pytest
+from hypothesis import settings
+
+from ascsample.cli import main
+
+matplotlib.use("Agg")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
+settings.load_profile("seeded")
+
+
+class Command:
+    """Runs `ascsample` in this process, inside a scratch folder."""
+
+    def __init__(self, capsys):
+        self._capsys = capsys
+
+    def __call__(self, *words):
+        status = main([str(word) for word in words])
+        self.out, self.err = self._capsys.readouterr()
+        return status
+
+    def text(self, *words):
+        assert self(*words) == 0, self.err
+        return self.out
+
+    def json(self, *words):
+        return json.loads(self.text(*words, "--json"))
+
+    def refusal(self, *words):
+        assert self(*words) == 2
+        assert self.out == ""
+        (line,) = self.err.splitlines()
+        return line
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Command(capsys)

@@ -1,0 +1,95 @@
+"""Slow, plain reference computations. Nothing here imports the package."""
+
+import csv
+import itertools
+import math
+from pathlib import Path
+
+import mpmath
+import numpy as np
+from scipy import special, stats
+
+DATA = Path(__file__).parent / "data"
+
+
+def read_reference(name):
+    lines = (line for line in (DATA / name).read_text().splitlines() if not line.startswith("#"))
+    return list(csv.DictReader(lines))
+
+
+def all_subsets(d, k):
+    subsets = list(itertools.combinations(range(d), k))
+    return np.array(subsets, dtype=int).reshape(len(subsets), k)
+
+
+class Enumerated:
+    def __init__(self, log_weights, k):
+        log_weights = np.asarray(log_weights, dtype=float)
+        self.subsets = all_subsets(len(log_weights), k)
+        energies = log_weights[self.subsets].sum(axis=1)
+        self.log_partition = special.logsumexp(energies)
+        self.log_prob = energies - self.log_partition
+        self.prob = np.exp(self.log_prob)
+        self.entropy = special.entr(self.prob).sum()
+        self.inclusion = np.bincount(self.subsets.ravel(), np.repeat(self.prob, k), len(log_weights))
+
+
+def precise_law(log_weights, k, items):
+    """Return log Z and the inclusion probabilities of `items`, by the plain recurrence at 40 digits."""
+
+    def polynomial(weights):
+        e = [mpmath.mpf(1)] + [mpmath.mpf(0)] * k
+        for weight in weights:
+            for r in range(k, 0, -1):
+                e[r] += weight * e[r - 1]
+        return e
+
+    with mpmath.workdps(40):
+        weights = [mpmath.exp(mpmath.mpf(float(value))) for value in log_weights]
+        z = polynomial(weights)[k]
+        shares = [weights[j] * polynomial(weights[:j] + weights[j + 1 :])[k - 1] / z for j in items]
+        return float(mpmath.log(z)), np.array([float(share) for share in shares])
+
+
+def goodness_of_fit(draws, subsets, probabilities):
+    """Return the chi-square p-value of sorted draws, with rare subsets pooled."""
+    place = {tuple(subset): i for i, subset in enumerate(subsets)}
+    counts = np.bincount([place[tuple(draw)] for draw in draws], minlength=len(subsets))
+    assert not counts[probabilities == 0].any()
+    expected = probabilities * len(draws)
+    rare = expected < 5
+    counts, expected = (np.append(values[~rare], values[rare].sum()) for values in (counts, expected))
+    return stats.chisquare(counts[expected > 0], expected[expected > 0]).pvalue
+
+
+def pair_information(first_costs, second_costs, beta):
+    def log_z(costs):
+        return special.logsumexp(-beta * np.asarray(costs), axis=-1)
+
+    size = np.shape(first_costs)[-1]
+    return (
+        math.log(size) + log_z(np.add(first_costs, second_costs)) - log_z(first_costs) - log_z(second_costs)
+    )
+
+
+def expected_log_partition_k1(a, b, d):
+    """E log Z = ∫ (e^−t − E e^−tZ) dt/t, where the expectation factors over coordinates."""
+    z = np.linspace(-14, 14 + b, 1401)
+    density = stats.norm.pdf(z) * (z[1] - z[0])
+    log_t = np.arange(-(math.log(d) + abs(a) + b * b / 2 + 30), abs(a) + 9 * b + 5, 0.1)
+
+    def miss(level):
+        return -np.expm1(-np.exp(np.minimum(log_t[:, None] + level + b * z, 50))) @ density
+
+    transform = (1 - miss(a)) * np.exp((d - 1) * np.log1p(-np.minimum(miss(0), 1 - 1e-16)))
+    return 0.1 * np.sum(np.exp(-np.exp(log_t)) - transform)
+
+
+def information_k1(beta, d, spread):
+    joint = expected_log_partition_k1(4 * beta, math.sqrt(8) * beta * spread, d)
+    return math.log(d) + joint - 2 * expected_log_partition_k1(2 * beta, 2 * beta * spread, d)
+
+
+def agree(first, second, errors=4):
+    """Whether two independent estimates lie within so many of their combined standard errors."""
+    return np.all(np.abs(first.value - second.value) <= errors * np.hypot(first.stderr, second.stderr))

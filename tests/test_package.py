@@ -1,0 +1,90 @@
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+import ascsample as asc
+from ascsample import _files
+
+
+def run_python(code, **options):
+    done = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code)], capture_output=True, text=True, **options
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def test_every_public_name_loads_and_has_a_docstring():
+    assert set(asc.__all__) == set(asc._MODULES)
+    assert all(getattr(asc, name).__doc__ for name in asc.__all__)
+    with pytest.raises(AttributeError, match="nothing"):
+        _ = asc.nothing
+
+
+def test_computing_loads_no_plotting_or_optional_package():
+    code = """
+        import sys, ascsample as asc
+        asc.sweep(1e9, 4, 2, rng=0)
+        print(sorted({"matplotlib", "pandas", "sklearn", "distributed"} & set(sys.modules)))
+    """
+    assert run_python(code) == "[]"
+
+
+def test_a_second_process_compiles_nothing():
+    code = """
+        import warnings, ascsample as asc
+        from numba.core import event
+        warnings.simplefilter("ignore")
+        with event.install_recorder("numba:compile") as compiled:
+            for method in ("uniform", "full", "extremes"):
+                asc.generalization_capacity(100, 4, 2, method=method, draws=8)
+            asc.SubsetDistribution([1, 2, 3], 2).sample(3)
+        print(len(compiled.buffer))
+    """
+    run_python(code)
+    assert run_python(code) == "0"
+
+
+def test_editing_a_callee_in_another_file_refreshes_the_cache(tmp_path):
+    package = tmp_path / "toy"
+    package.mkdir()
+    (package / "__init__.py").touch()
+    (package / "_jit.py").write_bytes((_files.Path(asc.__file__).parent / "_jit.py").read_bytes())
+    header = "from ._jit import kernel\n"
+    (package / "outer.py").write_text(
+        f"{header}from .inner import one\n@kernel\ndef two(): return 2 * one()\n"
+    )
+    for value in (1, 50):
+        (package / "inner.py").write_text(f"{header}@kernel\ndef one(): return {value}\n")
+        assert run_python("from toy.outer import two; print(two())", cwd=tmp_path) == str(2 * value)
+
+
+def test_kernels_also_run_with_the_compiler_off():
+    code = """
+        import ascsample as asc
+        law = asc.SubsetDistribution([400, 399, 398, 0], 2)
+        print(round(law.log_partition, 9), law.sample(3, 0).tolist())
+        print(asc.uniform_supports(99, 3, 2, rng=0).tolist())
+    """
+    assert run_python(code, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}) == run_python(code)
+
+
+def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
+    def full_disk(descriptor):
+        raise OSError(28, "No space left on device")
+
+    target = tmp_path / "result.csv"
+    target.write_text("old")
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match=r"result\.csv: No space left"):
+        _files.write_atomically(target, b"new")
+    assert list(tmp_path.iterdir()) == [target]
+    assert target.read_text() == "old"
+
+
+def test_csv_keeps_formulas_as_text_and_numbers_as_numbers(tmp_path):
+    _files.write_csv(tmp_path / "t.csv", ["=A1", "x"], [["@cmd", -1.5]])
+    assert (tmp_path / "t.csv").read_text() == "'=A1,x\n'@cmd,-1.5\n"
