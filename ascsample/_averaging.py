@@ -13,7 +13,7 @@ from ._types import Floats
 
 MAX_DRAWS = 10**10
 # Work is counted in rough nanoseconds of one core. It is never measured, so results stay reproducible.
-TASK_WORK = 4e6
+TASK_WORK = 4e6  # small enough that a run of a few milliseconds still spreads over threads
 DEFAULT_WORK_LIMIT = 5e9
 _MIN_DRAWS_FOR_SLOPE = 12
 
@@ -114,7 +114,7 @@ class IndependentSampler(Sampler):
     ) -> None:
         self.work_per_draw = work_per_draw
         self._draw = draw
-        self._block = max(1, min(int(TASK_WORK / work_per_draw), 2**16 // size))
+        self._block = max(1, min(int(3 * TASK_WORK / work_per_draw), 2**16 // size))
         self._moments = Moments()
 
     def extend(self, draws: int, threads: int, advance: Advance) -> Average:

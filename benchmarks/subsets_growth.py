@@ -23,6 +23,7 @@ def main():
         for work, call in CALLS.items()
         for small, large in STEPS
     ]
+    cases.append(("for scale: `numpy.exp`, 1e+06 → 1e+07", make(10**6, 0), make(10**7, 0), "np.exp(theta)"))
     common.publish_growth("subsets-growth", cases, "import numpy as np, ascsample as asc")
 
 

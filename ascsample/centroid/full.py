@@ -10,7 +10,7 @@ from .._vector import total
 from ..subsets.exact import expected_shortfall, fill_inclusion
 from ..subsets.scales import fill_log_excesses
 from ..subsets.split import Split, empty_split, fill_split
-from ..subsets.tree import build_tree, fill_draws
+from ..subsets.tree import Tree, empty_tree, fill_draws, fill_tree
 from .objective import Objective, Rays, fill_log_weights, fill_normals
 
 MAX_D = 10**7
@@ -70,11 +70,8 @@ def _exact_slopes(
 
 
 @kernel
-def _mean_gain(
-    split: Split, log_weights: Floats, beta: float, key: np.uint64, supports: int, drawn: Ints
-) -> float:
+def _mean_gain(tree: Tree, log_weights: Floats, key: np.uint64, supports: int, drawn: Ints) -> float:
     """Average Σ_{j∈μ} θ_j − Σ_{j∈μ0} θ_j over draws of μ from the Gibbs law."""
-    tree = build_tree(split, beta)
     gain = 0.0
     for start in range(0, supports, len(drawn)):
         batch = drawn[: supports - start]
@@ -87,7 +84,15 @@ def _mean_gain(
 
 @kernel
 def _gibbs_slopes(
-    key: np.uint64, first: int, d: int, k: int, rays: Rays, betas: Floats, out: Floats, supports: int
+    key: np.uint64,
+    first: int,
+    d: int,
+    k: int,
+    rays: Rays,
+    betas: Floats,
+    out: Floats,
+    supports: int,
+    tree: Tree,
 ) -> Floats:
     normals, log_weights, split = np.empty(d), np.empty(d), empty_split(d, k)
     drawn = np.empty((min(supports, 1 + _GIBBS_BATCH_ENTRIES // k), k), np.int64)
@@ -100,7 +105,8 @@ def _gibbs_slopes(
             _split_ray(normals, rays, ray, log_weights, split)
             supports_key = random_word(draw_key, d + ray)
             for i in range(betas.size):
-                gain = _mean_gain(split, log_weights, betas[i], supports_key, supports, drawn)
+                fill_tree(split, betas[i], tree)
+                gain = _mean_gain(tree, log_weights, supports_key, supports, drawn)
                 out[row, i] += rays.weight[ray] * gain
     return control
 
@@ -119,7 +125,8 @@ def full_sampler(
     def draw(first: int, last: int) -> tuple[Floats, Floats]:
         values = np.zeros((last - first, objective.betas.size))
         if gibbs_supports:
-            return values, _gibbs_slopes(key, first, *problem, values, gibbs_supports)
+            tree = empty_tree(objective.d, objective.k)
+            return values, _gibbs_slopes(key, first, *problem, values, gibbs_supports, tree)
         return values, (_exact_slopes if objective.slope else _exact_values)(key, first, *problem, values)
 
     evaluations = objective.rays.weight.size * objective.betas.size

@@ -9,7 +9,7 @@ from .._random import random_word
 from .._types import Floats, Ints
 from .exact import expected_shortfall, fill_inclusion, log_excess
 from .split import Split, fill_split
-from .tree import build_tree, fill_draws
+from .tree import Tree, fill_draws, fill_tree
 
 
 class Splits(NamedTuple):
@@ -61,7 +61,7 @@ def batch_entropy(splits: Splits) -> Floats:
 
 
 @kernel
-def batch_draws(splits: Splits, key: np.uint64, first_row: int, last_row: int, out: Ints) -> None:
+def batch_draws(splits: Splits, tree: Tree, key: np.uint64, first_row: int, last_row: int, out: Ints) -> None:
     for row in range(first_row, last_row):
-        tree = build_tree(split_at(splits, row), 1.0)
+        fill_tree(split_at(splits, row), 1.0, tree)
         fill_draws(tree, random_word(key, row), np.int64(0), out[row])  # type: ignore[arg-type]

@@ -21,7 +21,7 @@ from .batch import (
     split_at,
 )
 from .calibration import calibrated_log_weights
-from .tree import build_tree, fill_draws
+from .tree import empty_tree, fill_draws, fill_tree
 from .uniform import check_k_within_d, checked_sample_size
 
 MAX_WEIGHTS = 10**8
@@ -144,14 +144,15 @@ class SubsetDistribution:
         size = checked_sample_size(size, count * k)
         key = root_key(rng)
         out = np.empty((count, size, k), np.int64)
+        tree = empty_tree(self.d, k)
         if size * k > _WORK_PER_CALL:
             for row in range(count):
-                tree = build_tree(split_at(self._splits, row), 1.0)
+                fill_tree(split_at(self._splits, row), 1.0, tree)
                 for first, last in spans(0, size, 1 + _WORK_PER_CALL // k):
                     fill_draws(tree, np.uint64(random_word(key, row)), first, out[row, first:last])
         elif out.size:
             for first, last in spans(0, count, 1 + _WORK_PER_CALL // (self.d + size * k)):
-                batch_draws(self._splits, key, first, last, out)
+                batch_draws(self._splits, tree, key, first, last, out)
         return out.reshape(*self._batch, size, k)
 
     def log_prob(self, subsets: ArrayLike) -> Any:

@@ -33,17 +33,27 @@ class Tree(NamedTuple):
     chances: Floats
 
 
+def empty_tree(d: int, k: int) -> Tree:
+    """Allocate a tree in NumPy, which asks for large pages. What the bands leave unused is never touched."""
+    leaves = (d + _LEAF - 1) // _LEAF
+    first_leaf = 1 << (leaves - 1).bit_length()
+    room = 1 + 2 * first_leaf
+    for level in range(first_leaf.bit_length()):
+        size = _LEAF << level
+        # Hoeffding's inequality bounds the width of a band before it is trimmed.
+        room += ((leaves >> level) + 1) * min(size + 1, k + 1, 15 * math.isqrt(size) + 20)
+    return Tree(np.empty((leaves, _LEAF)), np.empty((2 * first_leaf, 3), np.int64), np.empty(room))
+
+
 @kernel
-def _tilted_odds(split: Split, scale: float) -> Floats:
+def _fill_tilted_odds(split: Split, scale: float, odds: Floats) -> None:
     cut = cut_of(split)
     tilt = balance(split.top, split.rest, cut, scale)[0]
-    leaves = (split.rest.size + _LEAF - 1) // _LEAF
-    odds = np.zeros(leaves * _LEAF)
     for j in range(split.rest.size):
         odds[j] = exp(scale * (split.rest[j] - cut) + tilt)
+    odds[split.rest.size :] = 0.0
     for i in range(split.top.size):
         odds[split.members[i]] = exp(min(scale * (split.top[i] - cut) + tilt, _MAX_LOG_ODDS))
-    return odds.reshape(leaves, _LEAF)
 
 
 @inline_kernel
@@ -75,25 +85,12 @@ def _store_band(bands: Ints, chances: Floats, node: int, low: int, high: int, or
 
 
 @kernel
-def _room_needed(leaves: int, first_leaf: int, k: int) -> int:
-    """Bound the size of all bands before trimming, by Hoeffding's inequality."""
-    room, size, nodes = 1, _LEAF, leaves
-    while size <= first_leaf * _LEAF:
-        room += nodes * int(min(size + 1.0, k + 1.0, 15.0 * math.sqrt(size) + 4.0))
-        size, nodes = 2 * size, (nodes + 1) // 2
-    return room + 2 * first_leaf
-
-
-@kernel
-def build_tree(split: Split, scale: float) -> Tree:
+def fill_tree(split: Split, scale: float, tree: Tree) -> None:
     """Prepare draws from the law ∝ exp(scale·Σθ), for k ≥ 1 and scale > 0."""
-    k = split.top.size
-    odds = _tilted_odds(split, scale)
-    first_leaf = 1
-    while first_leaf < len(odds):
-        first_leaf *= 2
-    bands = np.zeros((2 * first_leaf, 3), np.int64)
-    chances = np.zeros(_room_needed(len(odds), first_leaf, k))
+    odds, bands, chances = tree
+    k, first_leaf = split.top.size, len(bands) // 2
+    _fill_tilted_odds(split, scale, odds.reshape(odds.size))
+    bands[first_leaf + len(odds) :] = 0
     chances[0] = 1.0  # the band of a leaf beyond the last item: no heads, for certain
     free = 1
     table = _new_prefix_table()
@@ -120,7 +117,6 @@ def build_tree(split: Split, scale: float) -> Tree:
             for i in range(min(width, shifted.size)):
                 shifted[i] += chance * source[i]
         free = _store_band(bands, chances, node, low, high, free - low)
-    return Tree(odds, bands, chances)
 
 
 @inline_kernel
