@@ -23,21 +23,33 @@ _MODULES = {
     "MixtureNoise": "centroid.noise",
     "required_samples": "centroid.planning",
     "UniformBiasWarning": "centroid.uniform",
+    "cost_capacity": "coding.algorithms",
+    "score_capacity": "coding.algorithms",
+    "binary_channel_capacity": "coding.binary",
+    "simulate_channel": "coding.protocol",
+    "cost_table": "experiments.cost_table",
     "fit_two_exponentials": "experiments.fit",
     "sweep": "experiments.sweep",
+    "compare_scores": "models.features.compare",
+    "CapacitySelector": "models.features.selector",
     "SubsetDistribution": "subsets.distribution",
     "uniform_supports": "subsets.uniform",
 }
 
 __all__ = [
     "Capacity",
+    "CapacitySelector",
     "Curve",
     "Estimate",
     "MixtureNoise",
     "SubsetDistribution",
     "Table",
     "UniformBiasWarning",
+    "binary_channel_capacity",
     "capacity_ceiling",
+    "compare_scores",
+    "cost_capacity",
+    "cost_table",
     "expected_log_partition",
     "fit_two_exponentials",
     "generalization_capacity",
@@ -45,6 +57,8 @@ __all__ = [
     "information_gradient",
     "make_sparse_centroid",
     "required_samples",
+    "score_capacity",
+    "simulate_channel",
     "sweep",
     "uniform_supports",
 ]
@@ -63,8 +77,14 @@ if TYPE_CHECKING:
     from .centroid.noise import MixtureNoise
     from .centroid.planning import required_samples
     from .centroid.uniform import UniformBiasWarning
+    from .coding.algorithms import cost_capacity, score_capacity
+    from .coding.binary import binary_channel_capacity
+    from .coding.protocol import simulate_channel
+    from .experiments.cost_table import cost_table
     from .experiments.fit import fit_two_exponentials
     from .experiments.sweep import sweep
+    from .models.features.compare import compare_scores
+    from .models.features.selector import CapacitySelector
     from .subsets.distribution import SubsetDistribution
     from .subsets.uniform import uniform_supports
 else:

@@ -83,6 +83,17 @@ def finite_array(name: str, values: Any, ndim: int | None = None) -> Floats:
     return array
 
 
+def grid(name: str, values: Any, high: float = 1e150) -> Floats:
+    """Return a new vector of values in [0, high]; a single number counts as a vector of one."""
+    array = finite_array(name, values)
+    if array.ndim > 1 or not 1 <= array.size <= 10**5:
+        raise ValueError(
+            f"{name} must be a number or a vector of 1 to 100000 numbers, got shape {array.shape}"
+        )
+    require(name, array, (array >= 0) & (array <= high), f"between 0 and {high:g}")
+    return np.array(array, ndmin=1)
+
+
 def require(name: str, array: Floats, valid: Any, rule: str) -> None:
     """Name the first entry of `array` at which `valid` is false."""
     if not np.all(valid):

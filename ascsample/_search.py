@@ -38,9 +38,8 @@ def maximise(function: CurveFunction, scale: float, zooms: int = 10) -> tuple[fl
     `scale` is a typical β. The answer is (0, 0) if nothing is positive, and has β = inf if the
     function never comes down again.
     """
-    betas = np.concatenate(
-        [octaves(scale, 16, -5), octaves(scale, 4, 6, 3), octaves(scale * 2**8, 0, 60, 1)[::2]]
-    )
+    # The scan stops short of where rounding error in the costs would begin to break their ties.
+    betas = np.concatenate([octaves(scale, 16, -5), octaves(scale, 4, 10, 3), octaves(scale, -11, 36)])
     values = function(betas)
     peak = float(values.max())
     noise = _ROUNDING * max(1.0, peak)
@@ -54,6 +53,14 @@ def maximise(function: CurveFunction, scale: float, zooms: int = 10) -> tuple[fl
         values = function(betas)
     best = int(np.argmax(values))
     return float(betas[best]), float(values[best])
+
+
+def plotting_grid(function: CurveFunction, best: float, value: float, scale: float) -> Floats:
+    """Return evenly spaced β that show the rise and the peak, with a finite optimum among them."""
+    if np.isinf(best):
+        betas = octaves(scale, 16, 36)
+        best = float(betas[np.argmax(function(betas) >= 0.99 * value)])
+    return np.arange(121) / 40 * (best or scale)
 
 
 def ascend(slope: Callable[[float], float], start: float, low: float, high: float) -> float:

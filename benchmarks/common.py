@@ -12,7 +12,6 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "
 os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false intra_op_parallelism_threads=1"
 
 ROOT = Path(__file__).resolve().parent.parent
-PAGE = ROOT / "docs" / "benchmarks.md"
 
 
 def best_times(*functions, seconds=1.0):
@@ -52,17 +51,18 @@ print(max(memory('VmHWM'), early_peak), memory('VmHWM') - before)
     return tuple(map(float, output.splitlines()[-1].split()))
 
 
-def publish(name, header, rows):
-    """Print a table. With --write, also put it between its markers in docs/benchmarks.md."""
+def publish(name, header, rows, page="benchmarks"):
+    """Print a table. With --write, also put it between its markers in docs/PAGE.md."""
     lines = [header, ["---"] * len(header), *rows]
     table = "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
     print(table, end="\n\n", flush=True)
     if "--write" in sys.argv:
+        path = ROOT / "docs" / f"{page}.md"
         pattern = re.compile(f"(<!-- {name} -->\n).*?(<!-- end -->)", re.DOTALL)
-        text, found = pattern.subn(lambda match: f"{match[1]}{table}\n{match[2]}", PAGE.read_text("utf-8"))
+        text, found = pattern.subn(lambda match: f"{match[1]}{table}\n{match[2]}", path.read_text("utf-8"))
         if not found:
-            raise SystemExit(f"{PAGE} has no marker <!-- {name} -->")
-        PAGE.write_text(text, "utf-8")
+            raise SystemExit(f"{path} has no marker <!-- {name} -->")
+        path.write_text(text, "utf-8")
 
 
 def ratio(value):

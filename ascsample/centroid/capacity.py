@@ -13,7 +13,7 @@ from .._results import Capacity, Curve, Estimate
 from .._types import Seed
 from . import pairs
 from .estimate import estimate_information, estimate_objective
-from .model import MAX_BETA, checked_betas, checked_model
+from .model import MAX_BETA, checked_model
 from .objective import log_partition_objective
 from .options import METHODS, checked_options, make_plan, warn_if_biased
 from .search import as_capacity, find_capacity
@@ -119,7 +119,7 @@ def information_curve(
     >>> information_curve([0, 2, 4], 1000, 1, 5, rng=0).value.round(1)
     array([ 0. ,  0.2, -1.2])
     """
-    betas, model = checked_betas("beta", beta), checked_model(d, k, sigma, n, noise, loss, location)
+    betas, model = _checks.grid("beta", beta, MAX_BETA), checked_model(d, k, sigma, n, noise, loss, location)
     plan, key = (
         make_plan(model, checked_options(method, tol, draws, supports, workers, progress)),
         root_key(rng),
@@ -155,7 +155,7 @@ def information_gradient(
     >>> abs(information_gradient(12.5, 1e6, 4, 2, rng=0).value) < 0.01  # at the best β
     True
     """
-    betas, model = checked_betas("beta", beta), checked_model(d, k, sigma, n, noise, loss, location)
+    betas, model = _checks.grid("beta", beta, MAX_BETA), checked_model(d, k, sigma, n, noise, loss, location)
     options = checked_options(method, tol, draws, supports, workers, progress, methods=_WITH_GIBBS)
     plan, key = make_plan(model, options), root_key(rng)
     warn_if_biased(model, plan)

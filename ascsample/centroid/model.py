@@ -79,17 +79,6 @@ def checked_model(
     return model
 
 
-def checked_betas(name: str, betas: Any) -> Floats:
-    """Return a vector of inverse temperatures; a single number counts as a vector of one."""
-    array = _checks.finite_array(name, betas)
-    if array.ndim > 1 or not 1 <= array.size <= 10**5:
-        raise ValueError(
-            f"{name} must be a number or a vector of 1 to 100000 numbers, got shape {array.shape}"
-        )
-    _checks.require(name, array, (array >= 0) & (array <= MAX_BETA), f"between 0 and {MAX_BETA:g}")
-    return np.array(array, ndmin=1)
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class CentroidData:
     """`data` of shape (sets, n, d), all drawn around the centroid whose ones stand at `support`."""
@@ -99,6 +88,20 @@ class CentroidData:
 
     def __repr__(self) -> str:
         return f"CentroidData(data of shape {self.data.shape}, support={self.support})"
+
+
+def check_data_fit(model: Model, sets: int) -> None:
+    if (entries := sets * model.n * model.d) > MAX_DATA_ENTRIES:
+        raise ValueError(f"sets·n·d must be at most {MAX_DATA_ENTRIES:.0e}, got {_checks.short(entries)}")
+
+
+def draw_data(model: Model, sets: int, rng: np.random.Generator) -> CentroidData:
+    check_data_fit(model, sets)
+    support = uniform_supports(model.d, model.k, 1, rng=rng)[0]
+    data = model.noise.draw(rng, sets * model.n * model.d).reshape(sets, model.n, model.d)
+    data *= model.sigma
+    data[..., support] += 1.0
+    return CentroidData(data, support)
 
 
 def make_sparse_centroid(
@@ -113,14 +116,6 @@ def make_sparse_centroid(
     (100, 50)
     """
     model = checked_model(d, k, sigma, n, noise)
-    shape = _checks.integer("sets", sets, 1, MAX_DATA_ENTRIES), model.n, model.d
-    if math.prod(shape) > MAX_DATA_ENTRIES:
-        raise ValueError(
-            f"sets·n·d must be at most {MAX_DATA_ENTRIES:.0e}, got {_checks.short(math.prod(shape))}"
-        )
-    generator = child_generator(root_key(rng))
-    support = uniform_supports(model.d, model.k, 1, rng=generator)[0]
-    data = model.noise.draw(generator, math.prod(shape)).reshape(shape)
-    data *= model.sigma
-    data[..., support] += 1.0
-    return CentroidData(data, support)
+    return draw_data(
+        model, _checks.integer("sets", sets, 1, MAX_DATA_ENTRIES), child_generator(root_key(rng))
+    )

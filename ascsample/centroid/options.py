@@ -9,7 +9,7 @@ from .. import _checks
 from .._averaging import MAX_DRAWS, Effort
 from .._threads import thread_count
 from . import extremes, full, pairs, uniform
-from .model import Model, checked_betas
+from .model import MAX_BETA, Model
 
 METHODS = ("auto", "uniform", "full", "extremes")
 SEARCHES = ("auto", "grid", "ascent")
@@ -59,7 +59,7 @@ def checked_options(
     return Options(
         _checks.choice("method", method, methods),
         _checks.choice("search", search, SEARCHES),
-        None if betas is None else tuple(checked_betas("betas", betas).tolist()),
+        None if betas is None else tuple(_checks.grid("betas", betas, MAX_BETA).tolist()),
         None if tol is None else _checks.positive("tol", tol, 1e-12),
         None if draws is None else _checks.integer("draws", draws, 2, MAX_DRAWS),
         None if supports is None else _checks.integer("supports", supports, 1, MAX_SUPPORT_ENTRIES),

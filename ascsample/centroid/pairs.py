@@ -7,11 +7,10 @@ from numpy.random import Generator
 
 from .. import _checks
 from .._averaging import IndependentSampler
-from .._combinatorics import log_binomial
 from .._random import child_generator
 from .._threads import spans
 from .._types import Floats
-from ..subsets.pairs import fill_log_overlaps
+from ..subsets.pairs import pair_information
 from . import full
 from .model import Model
 from .noise import ROWS_PER_PIECE
@@ -20,18 +19,6 @@ MAX_ROW_ENTRIES = 10**9
 _STREAM_ENTRIES = 2**12
 
 ScoreSource = Callable[[Generator, int], Floats]  # draws the scores of that many data sets
-
-
-def pair_information(first: Floats, second: Floats, k: int, betas: Floats, slope: bool = False) -> Floats:
-    """Return I_β, or its slope, with a row for each pair of score vectors and a column for each β."""
-    positive = betas > 0
-    values = np.empty((len(first), np.count_nonzero(positive)))
-    fill_log_overlaps(
-        np.ascontiguousarray(first), np.ascontiguousarray(second), k, betas[positive], slope, values
-    )
-    result = np.zeros((len(first), betas.size))
-    result[:, positive] = values if slope else values + log_binomial(first.shape[1], k)
-    return result
 
 
 def check_rows_fit(model: Model) -> None:

@@ -30,7 +30,7 @@ def typical_beta(model: Model) -> float:
     return model.n / (2 * model.sigma**2) if model.is_gaussian else pairs.typical_beta(model)
 
 
-def _selection_draws(model: Model, plan: Plan) -> int:
+def selection_draws(model: Model, plan: Plan) -> int:
     """A wrong β costs about 1/draws nats, which should be far below the standard error."""
     effort = plan.effort
     if effort.draws:
@@ -79,7 +79,7 @@ def _choose_beta(model: Model, options: Options, plan: Plan, value_plan: Plan, k
     free = options.search == "auto" and options.betas is None
     if free and model.is_gaussian and plan.method in ("full", "extremes"):
         return typical
-    draws = _selection_draws(model, plan)
+    draws = selection_draws(model, plan)
 
     def curve(betas: Floats, count: int) -> Average:
         return estimate_information(model, betas, value_plan.with_draws(count), key)

@@ -17,6 +17,8 @@ from .._files import discard_unfinished
 COMMANDS = {
     "highdim": "sweep d and draw the paper's Figures 1 and 2",
     "capacity": "compute one capacity of the sparse centroid",
+    "table": "compare the four costs under the three noises: the paper's Table I",
+    "channel": "simulate the communication protocol, and plot its error rate",
     "figures": "draw the figures of the paper and the talk",
 }
 BAD_INPUT, INTERRUPTED = 2, 130

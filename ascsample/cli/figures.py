@@ -5,11 +5,12 @@ import sys
 import warnings
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 
 from .. import _checks
 from .._files import prepare_folder
 from ..centroid.uniform import UniformBiasWarning
-from . import common
+from . import channel, common, table
 
 
 def _paper_figure(sigma: float) -> Callable[[Path, argparse.Namespace], list[Path]]:
@@ -31,7 +32,26 @@ def _capacity_map(folder: Path, arguments: argparse.Namespace) -> list[Path]:
     return save_capacity_map(folder, rng=arguments.seed, workers=arguments.workers)
 
 
-FIGURES = {"figure1": _paper_figure(1.0), "figure2": _paper_figure(2.0), "capacity_map": _capacity_map}
+def _with_defaults(command: ModuleType) -> Callable[[Path, argparse.Namespace], list[Path]]:
+    """Draw what another subcommand draws when it is given no flags."""
+
+    def draw(folder: Path, arguments: argparse.Namespace) -> list[Path]:
+        parser = argparse.ArgumentParser()
+        command.add_arguments(parser)
+        defaults = parser.parse_args([], argparse.Namespace(seed=arguments.seed, workers=arguments.workers))
+        files: list[Path] = command.save(command.compute(defaults), defaults, folder)
+        return files
+
+    return draw
+
+
+FIGURES = {
+    "figure1": _paper_figure(1.0),
+    "figure2": _paper_figure(2.0),
+    "capacity_map": _capacity_map,
+    "table1": _with_defaults(table),
+    "channel": _with_defaults(channel),
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

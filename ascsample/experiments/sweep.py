@@ -38,7 +38,7 @@ def _evaluate(model: Model, options: Options, key: int) -> Capacity:
     )
 
 
-def _axis(name: str, values: Any) -> list[Any]:
+def as_axis(name: str, values: Any) -> list[Any]:
     if isinstance(values, np.ndarray):
         values = values.tolist()
     if isinstance(values, str) or not isinstance(values, Iterable):
@@ -122,7 +122,7 @@ def sweep(
     array([23.1, 34.2, 22.4])
     """
     axes = [
-        _axis(name, values)
+        as_axis(name, values)
         for name, values in zip(_AXES, (d, k, sigma, n, noise, loss, location), strict=True)
     ]
     if (size := math.prod(map(len, axes))) > MAX_POINTS:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._combinatorics import log_binomial
 from .._jit import kernel
 from .._types import Floats
 from .exact import expected_shortfall, fill_inclusion
@@ -34,7 +35,7 @@ def _fill_slopes(split: Split, scales: Floats, out: Floats) -> None:
 
 
 @kernel
-def fill_log_overlaps(
+def _fill_log_overlaps(
     first: Floats, second: Floats, k: int, scales: Floats, slope: bool, out: Floats
 ) -> None:
     """Set out[pair, i] = log(Z₁₂ / (Z₁·Z₂)) for the finite scores times scales[i] > 0, or its slope."""
@@ -56,3 +57,14 @@ def fill_log_overlaps(
             sign, loss = (1.0, 0.0) if part == 0 else (-1.0, _compromise(scores, split, joint))
             for i in range(scales.size):
                 out[pair, i] += sign * term[i] - loss * (1.0 if slope else scales[i])
+
+
+def pair_information(first: Floats, second: Floats, k: int, scales: Floats, slope: bool = False) -> Floats:
+    """Return log(C(d,k)·Σ_S p(S)·q(S)), or its slope, in the shape (pairs, scales)."""
+    positive = scales > 0
+    values = np.empty((len(first), np.count_nonzero(positive)))
+    first, second = (np.require(scores, float, ("C", "W")) for scores in (first, second))
+    _fill_log_overlaps(first, second, k, scales[positive], slope, values)
+    result = np.zeros((len(first), scales.size))
+    result[:, positive] = values if slope else values + log_binomial(first.shape[1], k)
+    return result

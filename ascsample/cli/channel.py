@@ -1,0 +1,91 @@
+"""`ascsample channel`."""
+
+import argparse
+import math
+from dataclasses import asdict
+from pathlib import Path
+
+from .._files import prepare_folder
+from .._results import with_error
+from .._table import align
+from ..coding.algorithms import WEIGHTS
+from ..coding.protocol import ChannelResult, simulate_channel
+from . import centroid_flags, common, dimensions
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--d", type=dimensions.whole_number, default=50, help="features (default 50)")
+    centroid_flags.add_size_flags(parser)
+    parser.add_argument("--sigma", type=float, default=4.0, help="noise level (default 4)")
+    centroid_flags.add_cost_flags(parser)
+    parser.add_argument(
+        "--sizes",
+        type=dimensions.whole_numbers,
+        nargs="+",
+        default=[dimensions.whole_numbers("2:4096:log12")],
+        help=f"codebook sizes M: {dimensions.HELP} (default 2:4096:log12)",
+    )
+    parser.add_argument(
+        "--weights", choices=WEIGHTS, default="boltzmann", help="the decoder's (default boltzmann)"
+    )
+    parser.add_argument("--beta", type=float, help="of Boltzmann weights (default that of the capacity)")
+    parser.add_argument("--gamma", type=float, help="width of hard sets (default that of the least bound)")
+    parser.add_argument(
+        "--draws", "--trials", type=dimensions.whole_number, default=300, help="trials (default 300)"
+    )
+    common.add_folder_flag(parser)
+    common.add_run_flags(parser)
+
+
+def compute(arguments: argparse.Namespace) -> ChannelResult:
+    passed = ("d", "k", "sigma", "n", "weights", "beta", "gamma", "draws", "workers")
+    return simulate_channel(
+        **{name: getattr(arguments, name) for name in passed},
+        **centroid_flags.cost_options(arguments),
+        sizes=[size for word in arguments.sizes for size in word],
+        rng=arguments.seed,
+        progress=True,
+    )
+
+
+def _decoder(result: ChannelResult) -> str:
+    return (
+        f"hard sets at gamma={result.beta:.4g}"
+        if result.weights == "hard"
+        else f"Boltzmann weights at beta={result.beta:.4g}"
+    )
+
+
+def save(result: ChannelResult, arguments: argparse.Namespace, folder: Path) -> list[Path]:
+    from .._plotting import new_figure, save_png_and_pdf
+
+    result.table.to_csv(folder / "channel.csv")
+    figure = new_figure(7.5, 5)
+    model = f"d = {arguments.d}, k = {arguments.k}, n = {arguments.n}, σ = {arguments.sigma:g}"
+    result.plot(figure.subplots()).set_title(
+        f"Decoding permutations ({model})\n{_decoder(result)}, {result.draws} trials"
+    )
+    return [*save_png_and_pdf(figure, folder, "channel"), folder / "channel.csv"]
+
+
+def run(arguments: argparse.Namespace) -> None:
+    folder = prepare_folder(arguments.out)
+    result = compute(arguments)
+    lines = [["M", "log M", "error", "95% interval", "bound"]]
+    for row in result.table:
+        interval, bound = (
+            f"{row['error_low']:.3f} to {row['error_high']:.3f}",
+            f"{row['bound']:.3f} ± {row['bound_stderr']:.3f}",
+        )
+        lines.append(
+            [str(row["size"]), f"{math.log(row['size']):.2f}", f"{row['error']:.3f}", interval, bound]
+        )
+    capacity = with_error(result.capacity.value, result.capacity.stderr)
+    text = f"capacity {capacity} nats; {result.draws} trials with {_decoder(result)}\n{align(lines)}"
+    data = {
+        "capacity": asdict(result.capacity),
+        "weights": result.weights,
+        "beta": result.beta,
+        "rows": list(result.table),
+    }
+    common.report(arguments, text, data, save(result, arguments, folder))

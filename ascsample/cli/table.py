@@ -1,0 +1,84 @@
+"""`ascsample table`."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from .._files import prepare_folder
+from .._table import Table, align
+from ..centroid.noise import BUILT_IN
+from ..experiments.cost_table import BLOCKS, COSTS, PAPER_SIGMAS, cost_table
+from . import centroid_flags, common
+from .dimensions import whole_number
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--d", type=whole_number, default=50, help="features (default 50)")
+    centroid_flags.add_size_flags(parser)
+    parser.add_argument(
+        "--sigma", type=float, nargs="+", default=PAPER_SIGMAS, help="default 1 to 10, and 20"
+    )
+    parser.add_argument(
+        "--noise",
+        nargs="+",
+        default=list(BUILT_IN),
+        help=f"{centroid_flags.NOISE_HELP} (default the first three)",
+    )
+    centroid_flags.add_mixture_flags(parser)
+    parser.add_argument(
+        "--draws", "--pairs", type=whole_number, default=1000, help="pairs of data sets (default 1000)"
+    )
+    parser.add_argument("--ceiling", action="store_true", help="also compute what no cost can beat")
+    common.add_folder_flag(parser)
+    common.add_run_flags(parser)
+
+
+def _cell(row: dict[str, Any], column: str) -> str:
+    places = 2 if column in ("generalization_error", "overlap") else 3
+    mark = "*" if row.get(f"{column}_best") else " "
+    return f"{row[column]:.{places}f} ± {row[f'{column}_stderr']:.{places}f}{mark}"
+
+
+def _text(table: Table) -> str:
+    rows, sections = list(table), []
+    for block in BLOCKS:
+        extra = ["ceiling"] if block == "capacity" and "ceiling" in table.columns else []
+        lines = [["noise", "sigma", *(f"{name} " for name in (*COSTS, *extra))]]
+        for start in range(0, len(rows), len(COSTS)):
+            rivals = rows[start : start + len(COSTS)]
+            cells = [*(_cell(row, block) for row in rivals), *(_cell(rivals[0], name) for name in extra)]
+            lines.append([rivals[0]["noise"], f"{rivals[0]['sigma']:g}", *cells])
+        unit = ", in nats" if block == "capacity" else ""
+        sections.append(
+            f"{block.replace('_', ' ')}{unit} (± standard error; * marks the best)\n{align(lines, left=1)}"
+        )
+    return "\n\n".join(sections)
+
+
+def compute(arguments: argparse.Namespace) -> Table:
+    return cost_table(
+        arguments.d,
+        arguments.k,
+        arguments.sigma,
+        arguments.n,
+        noise=centroid_flags.noises_from(arguments.noise, arguments),
+        draws=arguments.draws,
+        ceiling=arguments.ceiling,
+        rng=arguments.seed,
+        workers=arguments.workers,
+        progress=True,
+    )
+
+
+def save(table: Table, arguments: argparse.Namespace, folder: Path) -> list[Path]:
+    from ..experiments.cost_table_figure import save_cost_table
+
+    return save_cost_table(
+        table, f"d = {arguments.d}, k = {arguments.k}, n = {arguments.n}, {arguments.draws} pairs", folder
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    folder = prepare_folder(arguments.out)
+    table = compute(arguments)
+    common.report(arguments, _text(table), {"rows": list(table)}, save(table, arguments, folder))

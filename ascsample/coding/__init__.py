@@ -1,0 +1,1 @@
+"""What capacity means: approximation sets, a user's own algorithm, and the communication protocol."""

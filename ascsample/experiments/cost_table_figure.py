@@ -1,0 +1,49 @@
+"""Draw Table I."""
+
+from pathlib import Path
+
+import numpy as np
+from matplotlib.ticker import NullFormatter
+
+from .._plotting import BLUE, GREEN, GREY, ORANGE, RED, literal, new_figure, save_png_and_pdf
+from .._table import Table
+from .cost_table import BLOCKS, COSTS
+
+TITLES = {
+    "capacity": "capacity (nats)",
+    "generalization_error": "generalization error",
+    "overlap": "overlap with μ0",
+}
+
+
+def save_cost_table(table: Table, title: str, folder: Path) -> list[Path]:
+    table.to_csv(folder / "table1.csv")
+    noises = list(dict.fromkeys(table["noise"]))
+    figure = new_figure(max(4 * len(noises), 8), 9.5)
+    axes = figure.subplots(len(BLOCKS), len(noises), sharex=True, sharey="row", squeeze=False)
+    for block, row in zip(BLOCKS, axes, strict=True):
+        row[0].set_ylabel(TITLES[block])
+        for noise, ax in zip(noises, row, strict=True):
+            for (cost, (loss, location)), colour in zip(
+                COSTS.items(), (ORANGE, GREEN, BLUE, RED), strict=True
+            ):
+                rows = np.flatnonzero((table["noise"] == noise) & (table["cost"] == cost))
+                rows = rows[np.argsort(table["sigma"][rows])]
+                x, y, best = table["sigma"][rows], table[block][rows], table[f"{block}_best"][rows]
+                style, label = ".--" if loss == "l1" else ".-", f"{cost}: {loss.upper()}, {location}"
+                ax.errorbar(x, y, 2 * table[f"{block}_stderr"][rows], fmt=style, color=colour, label=label)
+                ax.plot(x[best], y[best], "o", ms=9, mfc="none", color=colour)
+            if block == "capacity":
+                ax.set_title(f"{literal(noise)} noise", fontsize=11)
+                if "ceiling" in table.columns:
+                    ax.plot(x, table["ceiling"][rows], ":", color=GREY, label="ceiling")
+            ax.set(xscale="log", yscale="log" if block == "generalization_error" else "linear")
+            ax.grid(alpha=0.25)
+    for ax in axes[-1]:
+        ax.set_xlabel("noise level σ")
+        ax.set_xticks(np.unique([x[np.argmin(np.abs(x - tick))] for tick in np.geomspace(x[0], x[-1], 7)]))
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.xaxis.set_minor_formatter(NullFormatter())
+    axes[0, 0].legend()
+    figure.suptitle(f"Table I ({title})\nRings mark the best cost; bars are two standard errors")
+    return [*save_png_and_pdf(figure, folder, "table1"), folder / "table1.csv"]

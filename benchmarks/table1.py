@@ -1,0 +1,70 @@
+"""Table I against the paper's numbers, and one pair's curve against the paper's enumeration."""
+
+import common
+
+# isort: split
+import csv
+import itertools
+import math
+
+import numpy as np
+
+import ascsample as asc
+
+BETAS = np.arange(1, 201) / 10
+ROUNDING = {"capacity": 0.0005, "generalization_error": 0.5, "overlap": 0.005}
+
+
+def comparison_rows():
+    lines = (common.ROOT / "tests" / "data" / "table1_published.csv").read_text().splitlines()[1:]
+    paper = {(row["noise"], row["cost"], float(row["sigma"])): row for row in csv.DictReader(lines)}
+    table = asc.cost_table(rng=0)
+    for (block, rounding), loss in itertools.product(ROUNDING.items(), "21"):
+        distances = []
+        for row in (row for row in table if row["cost"][0] == loss):
+            gap = abs(row[block] - float(paper[row["noise"], row["cost"], row["sigma"]][block]))
+            error = math.hypot(row[f"{block}_stderr"], row[f"{block}_sd"] / 10)
+            distances.append(max(gap - rounding, 0) / error if gap > rounding else 0.0)
+        yield (
+            block.replace("_", " "),
+            f"L{loss}",
+            *(sum(z <= most for z in distances) for most in (2, 3, 4)),
+            f"{max(distances):.1f}",
+        )
+
+
+def speed_row():
+    first, second = 2 * asc.make_sparse_centroid(50, 4, 3, rng=0).data.mean(axis=1) - 1
+    supports = np.array(list(itertools.combinations(range(50), 4)))
+
+    def enumerated():
+        gains = [scores[supports].sum(axis=1) for scores in (first, second)]
+        gains = np.array([gain - gain.max() for gain in gains])
+        curve, weights = [], np.empty((2, len(supports)))
+        for beta in BETAS:
+            np.exp(np.multiply(gains, beta, out=weights), out=weights)
+            curve.append(math.log(len(supports) * (weights[0] @ weights[1]) / weights.sum(axis=1).prod()))
+        return curve
+
+    def ours():
+        return asc.score_capacity(first, second, 4, betas=BETAS).value
+
+    np.testing.assert_allclose(ours(), enumerated(), atol=1e-9)
+    our_time, their_time = common.best_times(ours, enumerated, seconds=3)
+    return (
+        "one pair's curve (d=50, k=4, 200 β)",
+        our_time,
+        "all 230,300 supports in NumPy",
+        their_time,
+        "≥ 1000",
+    )
+
+
+def main():
+    common.publish_speeds("pair", [speed_row()])
+    header = ["block", "loss", "of 66 cells, within 2 standard errors", "within 3", "within 4", "worst"]
+    common.publish("table1", header, list(comparison_rows()), page="errata")
+
+
+if __name__ == "__main__":
+    main()
