@@ -75,4 +75,5 @@ def _inert(cell: Any) -> Any:
 def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in (header, *rows))
-    write_atomically(path, text.getvalue().encode())
+    # Without a byte-order mark, Excel garbles anything beyond ASCII.
+    write_atomically(path, text.getvalue().encode("ascii" if text.getvalue().isascii() else "utf-8-sig"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -43,7 +44,11 @@ def save_figure(figure: Figure, path: PathLike) -> None:
     """Write a PNG, PDF or SVG file, as the suffix says."""
     kind = Path(path).suffix.lower().lstrip(".")
     content = io.BytesIO()
-    figure.savefig(content, format=kind, dpi=130, metadata=_METADATA[kind])
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        figure.savefig(content, format=kind, dpi=130, metadata=_METADATA[kind])
+    if caught:  # one line, where matplotlib would give one for each character that its font lacks
+        warnings.warn(f"in drawing {path}: {caught[0].message}", stacklevel=2)
     write_atomically(path, content.getvalue())
 
 

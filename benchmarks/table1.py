@@ -22,8 +22,10 @@ def comparison_rows():
     for (block, rounding), loss in itertools.product(ROUNDING.items(), "21"):
         distances = []
         for row in (row for row in table if row["cost"][0] == loss):
-            gap = abs(row[block] - float(paper[row["noise"], row["cost"], row["sigma"]][block]))
-            error = math.hypot(row[f"{block}_stderr"], row[f"{block}_sd"] / 10)
+            cell = paper[row["noise"], row["cost"], row["sigma"]]
+            gap = abs(row[block] - float(cell[block]))
+            spread = float(cell.get(f"{block}_sd", 0)) or row[f"{block}_sd"]
+            error = math.hypot(row[f"{block}_stderr"], spread / 10)
             distances.append(max(gap - rounding, 0) / error if gap > rounding else 0.0)
         yield (
             block.replace("_", " "),

@@ -19,6 +19,8 @@ COMMANDS = {
     "capacity": "compute one capacity of the sparse centroid",
     "table": "compare the four costs under the three noises: the paper's Table I",
     "channel": "simulate the communication protocol, and plot its error rate",
+    "select": "choose the columns of a table that bear on a target",
+    "compare": "compare ranking algorithms on one table by their capacity",
     "figures": "draw the figures of the paper and the talk",
 }
 BAD_INPUT, INTERRUPTED = 2, 130
@@ -63,7 +65,7 @@ def _run_and_report(argv: Sequence[str]) -> int:
     except ModuleNotFoundError as error:
         _say("error", f"{error.name} is not installed: run pip install . in a checkout of ascsample")
         return BAD_INPUT
-    except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
+    except (ValueError, OSError, ImportError, MemoryError) as error:
         _say("error", str(error) or "out of memory")
         return BAD_INPUT
     return 0

@@ -21,7 +21,7 @@ def misses(table, block, rounding):
     """Name the cells more than four standard errors from the paper's, which rest on 100 pairs."""
     for row in table:
         paper = PUBLISHED[row["noise"], row["cost"], row["sigma"]]
-        spread = row[f"{block}_sd"]
+        spread = float(paper.get(f"{block}_sd", 0)) or row[f"{block}_sd"]  # none is printed for capacity
         if (
             abs(row[block] - float(paper[block]))
             > 4 * math.hypot(row[f"{block}_stderr"], spread / 10) + rounding

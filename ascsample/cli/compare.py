@@ -1,0 +1,59 @@
+"""`ascsample compare`."""
+
+import argparse
+
+from .._results import with_error
+from .._table import align
+from ..models.features.compare import compare_scores
+from ..models.features.design import make_design
+from ..models.features.scoring import SCORES
+from . import common, labelled
+from .dimensions import whole_number
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    labelled.add_flags(parser, permutations=19)
+    parser.add_argument("--score", choices=SCORES, nargs="+", default=["rank", "f"], help="default rank f")
+    parser.add_argument("--k", type=whole_number, help="the number of features (default the best)")
+    parser.add_argument(
+        "--max-features", type=whole_number, default=50, metavar="K", help="the largest k to try (default 50)"
+    )
+    common.add_output_flags(parser, "the comparison", "the capacities")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    problem = labelled.read_problem(arguments)
+    task = make_design(len(problem.X), problem.y, problem.groups, arguments.task).task
+    options = {
+        name: getattr(arguments, name) for name in ("k", "max_features", "splits", "permutations", "workers")
+    }
+    table = compare_scores(
+        problem.X,
+        problem.y,
+        arguments.score,
+        task=task,
+        groups=problem.groups,
+        **options,
+        rng=arguments.seed,
+        progress=True,
+    )
+    files = common.save_table(arguments.out, table)
+    if arguments.plot:
+        from ..models.features.plots import draw_comparison
+
+        files += common.save_plot(arguments.plot, lambda figure: draw_comparison(table, figure))
+    lines = [["score", "k", "capacity (nats)", "on shuffled targets", "p-value"]]
+    for row in table:
+        real, null = (
+            with_error(row["capacity"], row["stderr"]),
+            with_error(row["null_capacity"], row["null_stderr"]),
+        )
+        lines.append([row["score"], str(row["k"]), real, null, f"{row['pvalue']:.3f}"])
+    data = {"task": task, "scores": list(table), "skipped": problem.sheet.skipped}
+    common.report(
+        arguments,
+        "\n".join([*problem.describe(task), align(lines, left=1)]),
+        data,
+        files,
+        problem.sheet.notes,
+    )

@@ -1,0 +1,91 @@
+"""Read a table with a target column, for `select` and `compare`."""
+
+import argparse
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._optional import require
+from ..models.features.design import TASKS
+from ..models.features.scoring import varying_columns
+from . import common
+from .dimensions import whole_number
+from .reading import Sheet, add_reading_flags, read_sheet
+
+
+def add_flags(parser: argparse.ArgumentParser, permutations: int) -> None:
+    parser.add_argument("file", metavar="FILE", help="a table with a row for each observation")
+    parser.add_argument(
+        "--target", metavar="COLUMN", help="without one, look for columns whose centre is not 0"
+    )
+    parser.add_argument("--groups", metavar="COLUMN", help="rows with the same value belong together")
+    parser.add_argument("--task", choices=TASKS, default="auto", help="default auto")
+    parser.add_argument("--splits", type=whole_number, default=20, help="half splits (default 20)")
+    parser.add_argument(
+        "--permutations",
+        type=whole_number,
+        default=permutations,
+        help=f"shuffled targets (default {permutations})",
+    )
+    common.add_run_flags(parser)
+    add_reading_flags(parser)
+
+
+@dataclass(frozen=True)
+class Problem:
+    sheet: Sheet
+    X: Any
+    y: Any
+    groups: Any
+    target: str | None
+
+    def describe(self, task: str) -> list[str]:
+        classes = np.unique(self.y).size if self.target else 0
+        what = {
+            "classification": f"classification of {self.target!r} ({classes} classes)",
+            "regression": f"regression on the numeric target {self.target!r}",
+            "mean": "no target, so columns whose centre is not 0",
+        }[task]
+        grouped = "" if self.groups is None else f" in {np.unique(self.groups).size} groups"
+        return [
+            f"task: {what}; {len(self.X)} rows{grouped}, {self.X.shape[1]} columns",
+            *self.sheet.skipped_lines(),
+        ]
+
+
+def read_problem(arguments: argparse.Namespace) -> Problem:
+    require("sklearn", "learn")
+    common.prepare_outputs([arguments.out, arguments.plot], [arguments.file])
+    sheet = read_sheet(arguments.file, arguments, [arguments.target, arguments.groups])
+    target, group = (
+        None if name is None else sheet.find(name) for name in (arguments.target, arguments.groups)
+    )
+    if target is not None and target == group:
+        raise ValueError(f"--target and --groups both name the column {target!r}")
+    if target is None and arguments.task in ("classification", "regression"):
+        raise ValueError(f"--task {arguments.task} needs --target")
+    labels, usable = dict[str | None, Any](), np.ones(len(sheet.frame), bool)
+    for name in filter(None, (target, group)):
+        labels[name], present = sheet.labels(name, as_text=name == group)
+        if not present.any():
+            raise ValueError(f"{sheet.source}: the column {name!r} is empty")
+        if (lost := sheet.frame.index[usable & ~present]).size:
+            sheet.notes.append(
+                f"left out {lost.size} of the rows for want of a value in {name!r}, first row {lost[0]}"
+            )
+        usable &= present
+    if arguments.task == "regression" and labels[target].dtype.kind != "f":
+        raise ValueError(
+            f"{sheet.source}: --task regression needs numbers, but the column {target!r} holds text"
+        )
+    table = sheet.numbers(without=[name for name in labels if name], missing_ok=True)
+    X = require("pandas", "learn").DataFrame(table.values[usable], columns=table.names)
+    varying = varying_columns(X.to_numpy())
+    if varying.any():
+        sheet.skipped |= dict.fromkeys(X.columns[~varying], "constant")
+        X = X.loc[:, varying]
+    y, groups = (labels[name][usable] if name else None for name in (target, group))
+    if y is not None and y.dtype.kind == "f" and np.all((y % 1 == 0) & (np.abs(y) < 2**53)):
+        y = y.astype(np.int64)
+    return Problem(sheet, X, y, groups, target)

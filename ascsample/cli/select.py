@@ -1,0 +1,102 @@
+"""`ascsample select`."""
+
+import argparse
+from typing import Any
+
+import numpy as np
+
+from .._results import with_error
+from .._table import Table, align
+from ..models.features.scoring import SCORES
+from . import common, labelled
+from .dimensions import whole_number
+
+_RUNNERS_UP = 5
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    labelled.add_flags(parser, permutations=199)
+    parser.add_argument(
+        "--score", choices=SCORES, default="rank", help="how columns are ranked (default rank)"
+    )
+    parser.add_argument(
+        "--min-features", type=whole_number, default=0, metavar="K", help="keep at least so many"
+    )
+    parser.add_argument("--max-features", type=whole_number, metavar="K", help="keep at most so many")
+    common.add_output_flags(parser, "the ranking of all columns", "capacity against k, and the scores")
+
+
+def _ranking(selector: Any) -> Table:
+    columns = (
+        selector.feature_names_in_,
+        selector.get_support(),
+        selector.scores_,
+        selector.pvalues_,
+        selector.inclusion_probabilities_,
+    )
+    order = np.lexsort((selector.feature_names_in_, -selector.scores_))
+    rows = zip(range(1, order.size + 1), *(column[order].tolist() for column in columns), strict=True)
+    return Table(("rank", "column", "selected", "score", "pvalue", "inclusion_probability"), tuple(rows))
+
+
+def _text(selector: Any, ranking: Table) -> list[str]:
+    lines = [["", "column", "score", "p-value", "inclusion"]]
+    for _, name, selected, score, pvalue, inclusion in ranking.rows[: selector.k_ + _RUNNERS_UP]:
+        lines.append(
+            [
+                "*" if selected else "",
+                common.printable(name),
+                f"{score:.4g}",
+                f"{pvalue:.3f}",
+                f"{inclusion:.3f}",
+            ]
+        )
+    capacity = (
+        f"capacity {with_error(selector.capacity_, selector.capacity_stderr_)} nats, " if selector.k_ else ""
+    )
+    return [
+        f"selected {selector.k_} of {len(ranking)} columns (*): {selector.reason_}",
+        f"{capacity}p = {selector.pvalues_.min():.3g}, "
+        f"bounds on k {selector.k_bounds_[0]} to {selector.k_bounds_[1]}",
+        align(lines, left=2),
+    ]
+
+
+def run(arguments: argparse.Namespace) -> None:
+    problem = labelled.read_problem(arguments)
+    from ..models.features.selector import CapacitySelector
+
+    options = {
+        name: getattr(arguments, name)
+        for name in ("task", "min_features", "max_features", "splits", "permutations")
+    }
+    selector = CapacitySelector(
+        arguments.score, **options, random_state=arguments.seed, n_jobs=arguments.workers, verbose=True
+    )
+    ranking = _ranking(selector.fit(problem.X, problem.y, problem.groups))
+    files = common.save_table(arguments.out, ranking)
+    if arguments.plot:
+        from ..models.features.plots import SIZE, draw_selector
+
+        files += common.save_plot(arguments.plot, lambda figure: draw_selector(selector, figure), SIZE)
+    reported = (
+        "task",
+        "k",
+        "k_bounds",
+        "k_range",
+        "reason",
+        "capacity",
+        "capacity_stderr",
+        "beta",
+        "capacity_curve",
+    )
+    data = {name: getattr(selector, f"{name}_") for name in reported} | {
+        "target": problem.target,
+        "rows": len(problem.X),
+        "pvalue": selector.pvalues_.min(),
+        "selected": [row["column"] for row in ranking if row["selected"]],
+        "ranking": list(ranking),
+        "skipped": problem.sheet.skipped,
+    }
+    text = "\n".join([*problem.describe(selector.task_), *_text(selector, ranking)])
+    common.report(arguments, text, data, files, problem.sheet.notes)

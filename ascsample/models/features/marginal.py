@@ -1,0 +1,95 @@
+"""The built-in scores: how much of each column's variance the target explains.
+
+s = √(−(m − 2 − q/2)·log(1 − R²)) for m rows and q degrees of freedom is nearly a standard normal
+score for the t, F and correlation tests alike. Many splits and permutations share each matrix product.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..._types import Bools, Floats
+from .design import Design
+from .ranks import column_ranks
+
+_MAX_EXPLAINED = 1 - 1e-12
+
+
+def _ratio(top: Floats, bottom: Floats, least: Floats | float = 0.0) -> Floats:
+    """Divide, with 0 where the divisor is no more than `least`."""
+    return np.asarray(top / np.where(bottom > least, bottom, np.inf))
+
+
+def _prepared(X: Any, design: Design, ranked: bool) -> Any:
+    """Return the values to correlate, at a size whose squares neither overflow nor cancel."""
+    centred = design.task != "mean"
+    if sparse.issparse(X):
+        values = column_ranks(X if centred else abs(X), not centred) if ranked else X.copy()
+        if ranked and not centred:
+            values.data *= np.sign(X.data)
+        elif not ranked:
+            columns, largest = (
+                np.repeat(np.arange(X.shape[1]), np.diff(X.indptr)),
+                np.full(X.shape[1], 1e-300),
+            )
+            np.fmax.at(largest, columns, np.abs(values.data))
+            values.data /= largest[columns]
+        return values
+    if ranked:
+        return column_ranks(X) if centred else np.sign(X) * column_ranks(np.abs(X), folded=True)
+    values = X / np.nanmax(np.abs(X), axis=0)
+    return values - np.nanmean(values, axis=0) if centred else values
+
+
+class MarginalScore:
+    """Scores every column of X, which is dense or CSC and has no constant column."""
+
+    is_standardised = True
+    is_joint = False
+
+    def __init__(self, X: Any, design: Design, ranked: bool) -> None:
+        self._design, self._ranked = design, ranked
+        self._values = _prepared(X, design, ranked)
+        entries = self._values.data if sparse.issparse(X) else self._values
+        missing = np.isnan(entries)
+        entries[missing] = 0.0
+        self._missing = None
+        if missing.any():
+            as_numbers = missing.astype(float)
+            self._missing = (
+                sparse.csc_array((as_numbers, X.indices, X.indptr), X.shape)
+                if sparse.issparse(X)
+                else as_numbers
+            )
+        self._squares = self._values.power(2) if sparse.issparse(X) else self._values**2
+        self.batch = max(1, 2**19 // max(X.shape))
+
+    def _observed(self, weights: Floats) -> Floats:
+        """Sum the weights of the rows in which each column has a value."""
+        total = weights.sum(axis=1, keepdims=True)
+        return np.asarray(total if self._missing is None else total - weights @ self._missing)
+
+    def __call__(self, targets: Floats, rows: Bools | None) -> Floats:
+        """Return scores with a row for each row of `targets`, from the table rows marked in `rows`."""
+        used = np.ones((1, targets.shape[1])) if rows is None else rows.astype(float)
+        count, sums, squares = self._observed(used), used @ self._values, used @ self._squares
+        spread, lost = squares - _ratio(sums**2, count), 2.5
+        if self._design.task == "mean":
+            explained, spread, lost = _ratio(((used * targets) @ self._values) ** 2, count), squares, 1.5
+        elif self._design.task == "regression":
+            y = column_ranks(targets.T).T if self._ranked else targets / np.abs(targets).max()
+            y = used * (y - y.mean(axis=1, keepdims=True))
+            y_sums, y_squares = self._observed(y), self._observed(y**2)
+            covariance = y @ self._values - sums * _ratio(y_sums, count)
+            explained = _ratio(covariance**2, y_squares - _ratio(y_sums**2, count), 1e-12 * y_squares)
+        else:
+            means, explained = _ratio(sums, count), np.zeros((1, 1))
+            for number in range(self._design.classes.size):
+                members = used * (targets == number)
+                size = self._observed(members)
+                explained = explained + _ratio((members @ self._values - size * means) ** 2, size)
+            lost = 2 + (self._design.classes.size - 1) / 2
+        share = np.minimum(_ratio(explained, spread, 1e-13 * squares), _MAX_EXPLAINED)
+        # Rounding lets equal columns tie, wherever they stand in a matrix product.
+        return np.asarray(np.sqrt(-np.maximum(count - lost, 0) * np.log1p(-share)).round(9))

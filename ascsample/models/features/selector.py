@@ -1,0 +1,163 @@
+"""The scikit-learn feature selector."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ... import _checks
+from ..._optional import require
+from ..._progress import progress_bar
+from ..._random import root_key
+from ..._threads import thread_count
+from ..._types import Bools, Floats
+from .design import make_design
+from .procedure import LEVEL, choose_features
+from .scoring import Scoring, canonical, check_size, make_score, varying_columns
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_base = require("sklearn.base", "learn")
+_selection = require("sklearn.feature_selection", "learn")
+_validation = require("sklearn.utils.validation", "learn")
+
+
+class CapacitySelector(_selection.SelectorMixin, _base.BaseEstimator):  # type: ignore[misc, name-defined]
+    """Choose how many features to keep, and which, by generalization capacity.
+
+    Columns are scored on random halves of the rows, and k is where the halves' rankings share the
+    most information, between two bounds from shuffled targets. On pure noise, something is selected
+    in about 5% of tables. X may be a DataFrame or a sparse matrix, and may hold NaN.
+
+    Parameters
+    ----------
+    score_func : "rank", "f", "lasso", "forest", callable or estimator
+        A callable maps (X, y) to one score a column, or to (scores, p-values); higher is better.
+        An estimator, or a Pipeline's last step, must have `coef_` or `feature_importances_`.
+    task : "auto", "classification", "regression" or "mean"
+        "mean" needs no target: it looks for columns whose centre is not 0, in symmetric noise.
+    min_features, max_features : int
+        Limits on k, which override the bounds. Tied columns are kept or dropped together.
+    splits, permutations : int
+        How many half splits and shuffled targets to use.
+    random_state : int, Generator or RandomState, optional
+    n_jobs : int, optional
+        Threads; None is 1 and −1 all cores. The result does not depend on it.
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    k_ : int
+        The number of columns kept.
+    reason_ : str
+        Why that number.
+    scores_, pvalues_, inclusion_probabilities_ : ndarray, one value a column
+        p-values are adjusted for the number of columns. Inclusion probabilities are those of the
+        Gibbs law, and are not posteriors. Constant columns get 0, 1 and 0.
+    capacity_curve_, capacity_curve_stderr_ : ndarray
+        Capacity in nats at k = 0, 1, …, and its standard error over the splits.
+    capacity_, capacity_stderr_, beta_ : float
+        Their values at `k_`, and the best β there.
+    k_bounds_, k_range_ : (int, int)
+        The floor and the ceiling; the 10% and 90% points of k when the splits are resampled.
+    task_ : str
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> noise = np.random.default_rng(0).normal(size=(len(X), 500))
+    >>> CapacitySelector(random_state=0).fit(np.hstack([X, noise]), y).k_
+    13
+    """
+
+    def __init__(
+        self,
+        score_func: Any = "rank",
+        *,
+        task: str = "auto",
+        min_features: int = 0,
+        max_features: int | None = None,
+        splits: int = 20,
+        permutations: int = 199,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.score_func = score_func
+        self.task = task
+        self.min_features = min_features
+        self.max_features = max_features
+        self.splits = splits
+        self.permutations = permutations
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> CapacitySelector:
+        """Select columns of X. Rows with the same `groups` value are split and shuffled together."""
+        splits = _checks.integer("splits", self.splits, 2, 1000)
+        permutations = _checks.integer("permutations", self.permutations, round(1 / LEVEL) - 1, 10**5)
+        least = _checks.integer("min_features", self.min_features, 0, 10**9)
+        most = (
+            10**9
+            if self.max_features is None
+            else _checks.integer("max_features", self.max_features, max(least, 1), 10**9)
+        )
+        threads = thread_count(1 if self.n_jobs is None else self.n_jobs, "n_jobs")
+        state = self.random_state
+        key = root_key(state.randint(2**31) if isinstance(state, np.random.RandomState) else state)
+        check_size(X)
+        X = canonical(
+            _validation.validate_data(
+                self, X, accept_sparse="csc", dtype=float, ensure_all_finite="allow-nan"
+            )
+        )
+        design, varying = make_design(X.shape[0], y, groups, self.task), varying_columns(X)
+        if not varying.any():
+            raise ValueError(f"all {X.shape[1]} columns are constant, so there is nothing to select")
+        score = make_score(self.score_func, X, design, varying, key)
+        with progress_bar(bool(self.verbose), splits + permutations, "resample") as advance:
+            choice = choose_features(
+                Scoring(score, design, key, threads, advance), splits, permutations, least, most
+            )
+
+        def for_all_columns(values: Any, constant: float) -> Floats:
+            spread = np.full(varying.size, constant)
+            spread[varying] = values
+            return spread
+
+        self._support = for_all_columns(choice.support, 0.0).astype(bool)
+        self._envelope = choice.null.envelope
+        self.task_, self.reason_, self.beta_ = design.task, choice.reason, choice.beta
+        self.k_, self.k_bounds_, self.k_range_ = int(self._support.sum()), choice.bounds, choice.k_range
+        self.scores_ = for_all_columns(choice.scores, min(0.0, choice.scores.min()))
+        self.pvalues_ = for_all_columns(choice.null.pvalues, 1.0)
+        self.inclusion_probabilities_ = for_all_columns(choice.inclusion, 0.0)
+        self.capacity_curve_, self.capacity_curve_stderr_ = choice.curve, choice.curve_stderr
+        at = min(self.k_, choice.curve.size - 1)
+        self.capacity_, self.capacity_stderr_ = float(choice.curve[at]), float(choice.curve_stderr[at])
+        return self
+
+    def plot(self) -> Figure:
+        """Draw capacity against k, the scores' permutation envelope, and the inclusion probabilities."""
+        import matplotlib.pyplot as plt
+
+        from .plots import SIZE, draw_selector
+
+        _validation.check_is_fitted(self)
+        return draw_selector(self, plt.figure(figsize=SIZE, layout="constrained"))
+
+    def _get_support_mask(self) -> Bools:
+        _validation.check_is_fitted(self)
+        return self._support
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        tags.target_tags.required = self.task in ("classification", "regression")
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
