@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from ._files import PathLike, write_atomically
 
 if TYPE_CHECKING:
-    from ._results import Curve
+    from ._results import Curve, Selection
 
 BLUE, RED, GREEN, ORANGE, GREY = "#1f5fbf", "#d62728", "#11805a", "#e08a00", "#666666"
 
@@ -69,4 +70,15 @@ def draw_curve(curve: Curve, ax: Axes | None, label: str | None = None) -> Axes:
         ax.plot(curve.capacity.beta, curve.capacity.value, "o", color=line.get_color())
     ax.set_xlabel("inverse temperature β" if curve.parameter == "beta" else "approximation width γ")
     ax.set_ylabel("information (nats)")
+    return ax
+
+
+def draw_selection(selection: Selection, ax: Axes | None) -> Axes:
+    ax = axes_or_new(ax)
+    error, label = 2 * selection.stderr, "capacity ± 2 standard errors"
+    ax.errorbar(selection.candidates, selection.capacity, error, fmt="o-", color=BLUE, capsize=3, label=label)
+    ax.axvline(selection.best, color=GREEN, label=f"chosen: {selection.best}")
+    ax.set(xlabel=selection.parameter, ylabel="capacity (nats a row)")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.legend()
     return ax

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._types import Floats
+from ._types import Floats, Ints
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -109,3 +109,30 @@ class Curve:
             f"{with_error(self.value[peak], self.stderr[peak])} nats at "
             f"{self.parameter}={self.beta[peak]:.6g}, method={self.method!r})"
         )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Selection:
+    """A choice of model size: the `best` of the `candidates`, each with its `capacity` and `stderr`.
+
+    Capacities are in nats a row. `parameter` names what was chosen, and `reason` says why.
+    """
+
+    best: int
+    candidates: Ints
+    capacity: Floats
+    stderr: Floats
+    parameter: str
+    reason: str
+
+    def __post_init__(self) -> None:
+        freeze_arrays(self)
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw capacity against the candidates, with two standard errors, and return the axes."""
+        from ._plotting import draw_selection
+
+        return draw_selection(self, ax)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.parameter}={self.best}: {self.reason})"

@@ -2,6 +2,7 @@
 
 import os
 import re
+import statistics
 import subprocess
 import sys
 import time
@@ -47,7 +48,9 @@ open('/proc/self/clear_refs', 'w').write('5')
 {work}
 print(max(memory('VmHWM'), early_peak), memory('VmHWM') - before)
 """
-    output = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    output = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True, cwd=ROOT / "benchmarks"
+    ).stdout
     return tuple(map(float, output.splitlines()[-1].split()))
 
 
@@ -110,3 +113,17 @@ def timed(function, *arguments):
     start = time.perf_counter()
     result = function(*arguments)
     return time.perf_counter() - start, result
+
+
+def wants(part):
+    """Whether the command line names this part of a benchmark, or no part at all."""
+    named = [word for word in sys.argv[1:] if not word.startswith("-")]
+    return not named or part in named
+
+
+def means_with_errors(rows, places):
+    """Spell the mean of each column, or of a list of numbers, with its standard error."""
+    columns = zip(*([row] if not hasattr(row, "__len__") else row for row in rows), strict=True)
+    numbers = ([float(value) for value in column] for column in columns)
+    pairs = ((statistics.fmean(values), statistics.stdev(values) / len(values) ** 0.5) for values in numbers)
+    return [f"{mean:.{places}f} ± {error:.{places}f}" for mean, error in pairs]

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -31,6 +32,27 @@ def test_computing_loads_no_plotting_or_optional_package():
         print(sorted({"matplotlib", "pandas", "sklearn", "distributed"} & set(sys.modules)))
     """
     assert run_python(code) == "[]"
+
+
+def test_without_the_extras_the_main_job_runs_and_the_rest_says_what_to_install(tmp_path):
+    code = """
+        import sys
+        sys.modules.update(dict.fromkeys(["sklearn", "pandas", "openpyxl", "distributed"]))
+        sys.stderr = sys.stdout
+        import ascsample
+        from ascsample.cli import main
+        assert main(["highdim", "--dims", "9", "--sigma", "5"]) == 0
+        assert main(["select", "table.csv"]) == main(["highdim", "--scheduler", "unused"]) == 2
+        try:
+            ascsample.CapacitySelector()
+        except ImportError as error:
+            print(error)
+    """
+    assert re.findall(r'pip install "\.\[(\w+)\]"', run_python(code, cwd=tmp_path)) == [
+        "learn",
+        "dask",
+        "learn",
+    ]
 
 
 def test_a_second_process_compiles_nothing():

@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     problem = labelled.read_problem(arguments)
-    task = make_design(len(problem.X), problem.y, problem.groups, arguments.task).task
+    task = make_design(problem.X.shape, problem.y, problem.groups, arguments.task).task
     options = {
         name: getattr(arguments, name) for name in ("k", "max_features", "splits", "permutations", "workers")
     }

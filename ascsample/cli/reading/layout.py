@@ -35,11 +35,22 @@ def _is_prose(row: list[str], width: int, usual: int) -> bool:
     return is_text(first) and (too_short or is_sparse)
 
 
+def _uncommented(row: list[str], width: int) -> list[str]:
+    """NumPy's savetxt writes its header as a comment."""
+    if row[0] == "#" and len(row) == width + 1:
+        return row[1:]
+    return [row[0].removeprefix("# "), *row[1:]]
+
+
 def _is_title(row: list[str], below: list[list[str]], width: int, usual: int) -> bool:
     """A row is also a title if it is not of the table's shape and the next row looks like the header."""
     if not below:
         return False
     next_is_header = _looks_like_header(below[0], below[1:]) and all(map(is_text, filter(None, below[0])))
+    if row[0].startswith("#") and (next_is_header or below[0][0].startswith("#")):
+        return True
+    if row[0].startswith("#") and len(_uncommented(row, width)) == width:
+        return False
     if _is_prose(row, width, usual):
         # Unless it is the first record of a table without a header, with most of its values missing.
         return (
@@ -78,7 +89,7 @@ def _counts_up(row: list[str], body: list[list[str]]) -> bool:
     if not counts(row) or any(map(counts, body)):
         return False
     has_fractions = any(
-        not cell.lstrip("-").isdecimal() for other in body for cell in other[1:] if as_number(cell)
+        not cell.lstrip("-").isdecimal() for other in body for cell in other if as_number(cell)
     )
     return len(row) > 3 or not row[0] or has_fractions
 
@@ -118,7 +129,7 @@ def find_table(
     while _is_title(rows[0][1], upcoming(), width, usual):
         line, row = rows.pop(0)
         notes.append(f"skipped row {line}, above the table: {_quote(row)}")
-    first = rows[0][1]
+    first = _uncommented(rows[0][1], width)
     if len(first) == width - 1 and all(len(row) == width and row[-1] for row in upcoming()):
         first = ["", *first]  # R leaves the column of row names without a name
     names = None

@@ -126,7 +126,7 @@ class Sheet:
         ]
 
     def labels(self, name: str, as_text: bool = False) -> tuple[Any, Bools]:
-        """Return a target or group column as numbers if it can be, else as text; and which rows have a value."""
+        """Return a column as numbers if it can be, else as text; and which rows have a value."""
         if not as_text:
             (values,) = self._read([name])
             if not isinstance(values, str):

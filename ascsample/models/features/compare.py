@@ -103,7 +103,7 @@ def compare_scores(
     X = canonical(
         require("sklearn.utils", "learn").check_array(X, "csc", dtype=float, ensure_all_finite="allow-nan")
     )
-    design, varying = make_design(X.shape[0], y, groups, task), varying_columns(X)
+    design, varying = make_design(X.shape, y, groups, task), varying_columns(X)
     if (d := int(varying.sum())) < 2:
         raise ValueError(f"a ranking needs at least 2 columns that vary, got {d}")
     low, high = (1, min(most, d // 2)) if k is None else (_checks.integer("k", k, 1, d - 1),) * 2

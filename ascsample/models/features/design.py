@@ -92,8 +92,8 @@ class Design:
         return shuffled
 
 
-def make_design(rows: int, y: Any, groups: Any, task: str) -> Design:
-    task = _checks.choice("task", task, TASKS)
+def make_design(shape: tuple[int, ...], y: Any, groups: Any, task: str) -> Design:
+    rows, task = shape[0], _checks.choice("task", task, TASKS)
     if rows < MIN_ROWS:
         raise ValueError(f"two halves need at least {MIN_ROWS} rows, got n_samples={rows}")
     units = np.arange(rows) if groups is None else _encode(_vector("groups", groups, rows))[1]
@@ -114,6 +114,7 @@ def make_design(rows: int, y: Any, groups: Any, task: str) -> Design:
     if (counts := np.bincount(numbers)).min() < MIN_CLASS_ROWS:
         raise ValueError(
             f"class {str(classes[counts.argmin()])!r} has {counts.min()} of the {MIN_CLASS_ROWS} rows that "
-            "each class needs; drop it, or use the task regression if the target is numeric"
+            f"each class needs (n_samples={rows}, n_features={shape[1]}); "
+            "drop it, or use the task regression if the target is numeric"
         )
     return Design(task, numbers.astype(float), classes, units)

@@ -23,7 +23,7 @@ def draw_selector(selector: Any, figure: Figure) -> Figure:
     by_k.axvline(selector.k_, color=GREEN, label=f"chosen: k = {selector.k_}")
     by_k.set(xlabel="number of features k", ylabel="capacity (nats)", xlim=(-0.5, curve.size - 0.5))
     by_k.xaxis.set_major_locator(MaxNLocator(integer=True))
-    by_k.legend(loc="lower right")
+    by_k.legend(fontsize=9)
 
     order = np.argsort(-selector.scores_, kind="stable")
     low, middle, high = selector._envelope
@@ -37,7 +37,7 @@ def draw_selector(selector: Any, figure: Figure) -> Figure:
         (~kept & (ranks <= low.size), BLUE, "not selected"),
     ):
         by_rank.plot(ranks[shown], selector.scores_[order][shown], ".", color=colour, label=label)
-    by_rank.set(xscale="log", xlabel="rank of the column", ylabel="score")
+    by_rank.set(xscale="log" if order.size > 50 else "linear", xlabel="rank of the column", ylabel="score")
     by_rank.legend()
 
     # With many columns selected, the interesting ones are those around the cut.

@@ -44,14 +44,31 @@ class Choice:
     reason: str
 
 
+def _pvalues(scores: Floats, maxima: Floats, sizes: Floats | None) -> Floats:
+    """Compare each score with the greatest one of each shuffle. Entry 0 of `maxima` is the real table's.
+
+    A joint fit to a shuffled target has more left to explain, and its scores can all be higher than
+    the real ones. Given each fit's typical score in `sizes`, standing out from that also counts.
+    Real and shuffled tables are treated alike throughout, so the test keeps its level.
+    """
+    if sizes is not None:
+        views = [(scores, maxima), (scores / sizes[0], maxima / sizes)]
+        standard = [
+            [(part - tops.mean()) / (tops.std() or 1.0) for part in (own, tops)] for own, tops in views
+        ]
+        scores, maxima = (np.maximum(*parts) for parts in zip(*standard, strict=True))
+    return np.asarray(1 - np.sort(maxima[1:]).searchsorted(scores) / maxima.size).round(12)
+
+
 def _null(scoring: Scoring, scores: Floats, permutations: int) -> Null:
     rising = np.sort(scores)
-    reached, tops = np.zeros(scores.size), []
+    reached, tops, sizes = np.zeros(scores.size), [], [np.linalg.norm(rising) or 1.0]
     for shuffled in scoring.shuffled(permutations):
         reached += scores.size - shuffled.searchsorted(rising)
         tops.append(shuffled[::-1][:_ENVELOPE_RANKS].copy())
-    maxima = np.sort([top[0] for top in tops])
-    pvalues = (1 + permutations - maxima.searchsorted(scores)) / (permutations + 1)
+        sizes.append(np.linalg.norm(shuffled) or 1.0)
+    maxima = np.array([rising[-1], *(top[0] for top in tops)])
+    pvalues = _pvalues(scores, maxima, np.array(sizes) if scoring.score.is_joint else None)
     return Null(pvalues, reached[::-1] / permutations, np.quantile(tops, [0.05, 0.5, 0.95], axis=0))
 
 

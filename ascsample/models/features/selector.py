@@ -116,7 +116,7 @@ class CapacitySelector(_selection.SelectorMixin, _base.BaseEstimator):  # type: 
                 self, X, accept_sparse="csc", dtype=float, ensure_all_finite="allow-nan"
             )
         )
-        design, varying = make_design(X.shape[0], y, groups, self.task), varying_columns(X)
+        design, varying = make_design(X.shape, y, groups, self.task), varying_columns(X)
         if not varying.any():
             raise ValueError(f"all {X.shape[1]} columns are constant, so there is nothing to select")
         score = make_score(self.score_func, X, design, varying, key)

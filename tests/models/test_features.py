@@ -1,0 +1,229 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse, special, stats
+from sklearn import datasets
+from sklearn.feature_selection import f_classif
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from ascsample import CapacitySelector, compare_scores
+from ascsample.models.features.design import make_design
+
+
+def table(task="classification", n=120, d=150, k=6, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, d))
+    y = {"classification": np.arange(n) % 3, "regression": rng.normal(size=n), "mean": None}[task]
+    X[:, :k] += 1 if y is None else 1.2 * y[:, None]
+    return X, y
+
+
+def fit(X, y, groups=None, **options):
+    return CapacitySelector(**{"random_state": 0} | options).fit(X, y, groups)
+
+
+@pytest.mark.filterwarnings("ignore:No features were selected")
+@parametrize_with_checks([CapacitySelector(min_features=1, permutations=19), CapacitySelector()])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("task", ["classification", "regression", "mean"])
+@pytest.mark.parametrize("score", ["rank", "f"])
+def test_clear_signals_are_found(task, score):
+    selector = fit(*table(task), score_func=score)
+    assert selector.task_ == task
+    assert selector.get_support()[:6].all()
+    assert selector.k_ <= 7
+    assert selector.inclusion_probabilities_.sum() == pytest.approx(selector.k_)
+    assert selector.capacity_ == selector.capacity_curve_[selector.k_] > 10
+    assert selector.k_bounds_[0] <= selector.k_range_[0] <= selector.k_range_[1] <= selector.k_bounds_[1]
+
+
+@pytest.mark.parametrize("task", ["classification", "regression", "mean"])
+@pytest.mark.parametrize("score", ["rank", "f"])
+def test_scores_follow_from_scipys_tests_column_by_column(task, score):
+    X, y = table(task, d=8, k=3)
+    X = X.round(1)
+    X[np.random.default_rng(1).random(X.shape) < 0.1] = np.nan
+
+    def normal_scores(values):
+        return special.ndtri(stats.rankdata(values) / (len(values) + 1)) if score == "rank" else values
+
+    expected = []
+    for column in X.T:
+        x, seen = column[~np.isnan(column)], ~np.isnan(column)
+        m = len(x)
+        if task == "mean":
+            x = (
+                np.sign(x) * special.ndtri(0.5 + 0.5 * stats.rankdata(abs(x)) / (m + 1))
+                if score == "rank"
+                else x
+            )
+            expected.append((m - 1.5) * np.log1p(stats.ttest_1samp(x, 0).statistic ** 2 / (m - 1)))
+        elif task == "regression":
+            expected.append(
+                -(m - 2.5) * np.log1p(-(stats.pearsonr(normal_scores(x), normal_scores(y)[seen])[0] ** 2))
+            )
+        else:
+            f = stats.f_oneway(*(normal_scores(x)[y[seen] == label] for label in range(3))).statistic
+            expected.append((m - 3) * np.log1p(2 * f / (m - 3)))
+    for form in (np.array, sparse.csr_matrix):
+        assert_allclose(fit(form(X), y, score_func=score).scores_, np.sqrt(expected), atol=1e-7)
+
+
+@pytest.mark.parametrize("score", ["rank", "f", "lasso", DecisionTreeClassifier(max_features=5), f_classif])
+def test_column_order_and_threads_do_not_matter(score):
+    X, y = table(d=30)
+    X[:, 9] = X[:, 0]
+    order = np.random.default_rng(0).permutation(30)
+    options = {"score_func": score, "permutations": 19, "splits": 4}
+    first, second = fit(X, y, **options), fit(X[:, order], y, n_jobs=2, **options)
+    assert_array_equal(first.get_support()[order], second.get_support())
+    assert_allclose(first.scores_[order], second.scores_, rtol=1e-12)
+    assert_allclose(first.capacity_curve_, second.capacity_curve_, atol=1e-9)
+    assert first.get_support()[0] == first.get_support()[9]
+
+
+def test_a_sparse_matrix_too_large_to_be_dense_stays_sparse():
+    n, d, rng = 100_000, 200_000, np.random.default_rng(0)  # 160 GB if dense
+    y = np.arange(n) % 2
+    rows, columns = (
+        np.append(rng.integers(n, size=10**5), np.arange(1, 400, 2)),
+        rng.integers(1, d, size=10**5),
+    )
+    X = sparse.coo_array((np.ones(rows.size), (rows, np.append(columns, [0] * 200))), (n, d)).tocsr()
+    selector = fit(X, y, permutations=19, splits=2)
+    assert selector.get_support(indices=True).tolist() == [0]
+    assert sparse.issparse(selector.transform(X))
+
+
+def test_constant_columns_change_nothing_and_a_separator_comes_first():
+    X, y = table()
+    X[:, 20] = y
+    plain, padded = fit(X, y), fit(np.column_stack([X, np.full((len(X), 3), [0, 7, np.nan])]), y)
+    assert plain.scores_.argmax() == 20
+    assert_array_equal(padded.scores_, [*plain.scores_, 0, 0, 0])
+    assert_array_equal(padded.capacity_curve_, plain.capacity_curve_)
+
+
+@pytest.mark.parametrize("factor", [1e-200, 1e200])
+def test_units_do_not_matter(factor):
+    X, y = table("regression")
+    assert_allclose(
+        fit((X + 1e3) * factor, y * factor, score_func="f").scores_,
+        fit(X, y, score_func="f").scores_,
+        atol=1e-8,
+    )
+
+
+def test_groups_restore_the_level_on_repeated_subjects():
+    groups, alarms = np.repeat(np.arange(20), 5), []
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(20, 100))[groups] + rng.normal(size=(100, 100))
+        alarms.append(
+            [fit(X, groups % 2, given, splits=2, random_state=seed).k_ > 0 for given in (groups, None)]
+        )
+    with_groups, without = np.sum(alarms, axis=0)
+    assert with_groups <= stats.binom.isf(1e-3, 100, 0.05) < 80 < without
+
+
+def test_a_paired_design_is_split_by_subject_and_shuffled_within():
+    groups, y, rng = np.repeat(np.arange(30), 2), np.arange(60) % 2, np.random.default_rng(0)
+    design = make_design((60, 50), y, groups, "auto")
+    half = design.half(rng, design.target)
+    assert (half[::2] == half[1::2]).all()
+    assert half.sum() == 30
+    assert (design.shuffled(rng).reshape(30, 2).sum(axis=1) == 1).all()
+    X = 2 * rng.normal(size=(30, 50))[groups] + 0.3 * rng.normal(size=(60, 50))
+    X[:, 7] += y
+    assert fit(X, y, groups).get_support()[7]
+
+
+@pytest.mark.parametrize(("load", "least"), [(datasets.load_wine, 13), (datasets.load_breast_cancer, 25)])
+def test_real_columns_are_kept_among_shuffled_ones(load, least):
+    X, y = load(return_X_y=True)
+    rng = np.random.default_rng(0)
+    noises = (rng.permuted(X[:, rng.integers(X.shape[1], size=500)], axis=0) for _ in range(20))
+    kept = np.array([fit(np.hstack([X, noise]), y).get_support() for noise in noises])
+    assert kept[:, :-500].sum(axis=1).min() >= least
+    assert kept[:, -500:].sum(axis=1).mean() < 1
+
+
+def test_lasso_scores_pass_over_correlated_proxies():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 100))
+    X[:, 50:] = 0.8 * X[:, :50] + 0.6 * X[:, 50:]
+    y = X[:, :4] @ [1, -1, 1, -1] + rng.normal(size=200)
+    assert fit(X, y, score_func="lasso", permutations=39).get_support(indices=True).tolist() == [0, 1, 2, 3]
+    # Ridge gives shuffled targets larger coefficients than the real one, so only their shape can tell.
+    ridge = fit(X, y, score_func=make_pipeline(StandardScaler(), Ridge()), permutations=39)
+    assert set() < set(ridge.get_support(indices=True)) <= {0, 1, 2, 3}
+    assert fit(X, y).get_support()[50:54].any()
+
+
+def test_limits_on_k_and_the_reasons_given():
+    noise, y = table(k=0)
+    nothing = fit(noise, y)
+    assert (nothing.k_, nothing.inclusion_probabilities_.sum()) == (0, 0)
+    assert "no column beats" in nothing.reason_
+    assert (fit(noise, y, min_features=3).k_, fit(*table(), max_features=2).k_) == (3, 2)
+    assert "min_features" in fit(noise, y, min_features=3).reason_
+    assert "max_features" in fit(*table(), max_features=2).reason_
+
+
+def test_pandas_names_pipelines_and_pickles():
+    X, y = table()
+    frame = pd.DataFrame(X).add_prefix("$gene_")
+    pipeline = make_pipeline(
+        CapacitySelector(random_state=0, min_features=1), LogisticRegression()
+    ).set_output(transform="pandas")
+    search = GridSearchCV(
+        pipeline, {"capacityselector__score_func": ["rank", "f"]}, cv=3, error_score="raise"
+    )
+    selector = pickle.loads(
+        pickle.dumps(search.fit(frame, pd.Series(y).map("abc".__getitem__)).best_estimator_[0])
+    )
+    assert search.best_score_ > 0.75
+    assert list(selector.transform(frame))[:6] == [f"$gene_{j}" for j in range(6)]
+    selector.plot().canvas.draw()
+
+
+def test_capacity_prefers_the_right_score_and_exposes_a_useless_one():
+    rng, y = np.random.default_rng(0), np.arange(160) % 2
+    X = rng.standard_t(1.5, (160, 200)) * np.geomspace(1, 1000, 200)
+    X[:, :8] += 2 * y[:, None]
+    rivals = {"rank": "rank", "f": "f", "spread": lambda X, y: np.median(np.abs(X), axis=0)}
+    rank, f, spread = compare_scores(X, y, rivals, k=8, rng=0)
+    assert rank["capacity"] - f["capacity"] > 4 * np.hypot(rank["stderr"], f["stderr"])
+    assert (rank["pvalue"], rank["null_capacity"] < 1) == (0.05, True)
+    assert spread["null_capacity"] > 10
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"y": [0] * 60 + [1] * 57 + [2] * 3}, "class '2' has 3 of the 4 rows"),
+        ({"y": ["a"] * 120}, "one class"),
+        ({"y": [np.nan, *range(119)]}, "missing value"),
+        ({"y": None, "score_func": Ridge()}, "needs a target"),
+        ({"groups": [0, 1] * 60}, "at least 4 distinct"),
+        ({"score_func": "mean"}, "score_func must be one of"),
+        ({"score_func": lambda X, y: [1, 2]}, "must give 150 values"),
+        ({"score_func": StandardScaler()}, "neither coef_"),
+        ({"permutations": 5}, "permutations must be between 19"),
+        ({"X": np.broadcast_to(0.0, (10**5, 10**5))}, "at most"),
+    ],
+)
+def test_bad_input_is_named(change, message):
+    with pytest.raises(ValueError, match=message):
+        fit(**dict(zip("Xy", table(), strict=True)) | change)
