@@ -13,6 +13,7 @@ _MODULES = {
     "Capacity": "_results",
     "Curve": "_results",
     "Estimate": "_results",
+    "Selection": "_results",
     "Table": "_table",
     "capacity_ceiling": "centroid.capacity",
     "expected_log_partition": "centroid.capacity",
@@ -30,8 +31,17 @@ _MODULES = {
     "cost_table": "experiments.cost_table",
     "fit_two_exponentials": "experiments.fit",
     "sweep": "experiments.sweep",
+    "assignment_capacity": "models.clusters.assignments",
+    "assignment_information": "models.clusters.assignments",
+    "mixture_capacity": "models.clusters.mixture",
+    "select_clusters": "models.clusters.selection",
+    "cut_capacity": "models.cuts.capacity",
     "compare_scores": "models.features.compare",
     "CapacitySelector": "models.features.selector",
+    "denoise": "models.rank.selection",
+    "select_rank": "models.rank.selection",
+    "fit_roles": "models.roles.model",
+    "select_roles": "models.roles.selection",
     "SubsetDistribution": "subsets.distribution",
     "uniform_supports": "subsets.uniform",
 }
@@ -42,29 +52,39 @@ __all__ = [
     "Curve",
     "Estimate",
     "MixtureNoise",
+    "Selection",
     "SubsetDistribution",
     "Table",
     "UniformBiasWarning",
+    "assignment_capacity",
+    "assignment_information",
     "binary_channel_capacity",
     "capacity_ceiling",
     "compare_scores",
     "cost_capacity",
     "cost_table",
+    "cut_capacity",
+    "denoise",
     "expected_log_partition",
+    "fit_roles",
     "fit_two_exponentials",
     "generalization_capacity",
     "information_curve",
     "information_gradient",
     "make_sparse_centroid",
+    "mixture_capacity",
     "required_samples",
     "score_capacity",
+    "select_clusters",
+    "select_rank",
+    "select_roles",
     "simulate_channel",
     "sweep",
     "uniform_supports",
 ]
 
 if TYPE_CHECKING:
-    from ._results import Capacity, Curve, Estimate
+    from ._results import Capacity, Curve, Estimate, Selection
     from ._table import Table
     from .centroid.capacity import (
         capacity_ceiling,
@@ -83,8 +103,15 @@ if TYPE_CHECKING:
     from .experiments.cost_table import cost_table
     from .experiments.fit import fit_two_exponentials
     from .experiments.sweep import sweep
+    from .models.clusters.assignments import assignment_capacity, assignment_information
+    from .models.clusters.mixture import mixture_capacity
+    from .models.clusters.selection import select_clusters
+    from .models.cuts.capacity import cut_capacity
     from .models.features.compare import compare_scores
     from .models.features.selector import CapacitySelector
+    from .models.rank.selection import denoise, select_rank
+    from .models.roles.model import fit_roles
+    from .models.roles.selection import select_roles
     from .subsets.distribution import SubsetDistribution
     from .subsets.uniform import uniform_supports
 else:

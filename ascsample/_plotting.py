@@ -16,6 +16,7 @@ from ._files import PathLike, write_atomically
 
 if TYPE_CHECKING:
     from ._results import Curve, Selection
+    from ._table import Table
 
 BLUE, RED, GREEN, ORANGE, GREY = "#1f5fbf", "#d62728", "#11805a", "#e08a00", "#666666"
 
@@ -53,11 +54,13 @@ def save_figure(figure: Figure, path: PathLike) -> None:
     write_atomically(path, content.getvalue())
 
 
-def save_png_and_pdf(figure: Figure, folder: Path, name: str) -> list[Path]:
-    paths = [folder / f"{name}.png", folder / f"{name}.pdf"]
-    for path in paths:
+def save_figure_and_table(figure: Figure, table: Table, folder: Path, name: str) -> list[Path]:
+    """Write PNG, PDF and CSV; the numbers first, so that they outlive any trouble in drawing."""
+    png, pdf, csv = (folder / f"{name}.{kind}" for kind in ("png", "pdf", "csv"))
+    table.to_csv(csv)
+    for path in (png, pdf):
         save_figure(figure, path)
-    return paths
+    return [png, pdf, csv]
 
 
 def draw_curve(curve: Curve, ax: Axes | None, label: str | None = None) -> Axes:

@@ -28,11 +28,9 @@ def _vector(name: str, values: Any, rows: int) -> Any:
 
 
 def _encode(vector: Any) -> tuple[Any, Ints]:
-    """Return the distinct values and each row's number among them."""
-    try:
-        return np.unique(vector, return_inverse=True)
-    except TypeError:  # values of mixed types have no order
-        return np.unique(vector.astype(str), return_inverse=True)
+    """Number the distinct values as they appear, so that renaming them changes nothing."""
+    numbers, _ = require("pandas", "learn").factorize(vector)
+    return vector[np.unique(numbers, return_index=True)[1]], numbers
 
 
 def _infer_task(y: Any, is_categorical: bool) -> str:

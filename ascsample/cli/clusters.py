@@ -1,0 +1,58 @@
+"""`ascsample clusters`."""
+
+import argparse
+
+import numpy as np
+
+from .._optional import require
+from .._table import Table
+from ..models.clusters.selection import SHAPES, select_clusters
+from . import common, measured
+from .dimensions import whole_number
+
+_UNEVEN = 20
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    measured.add_file_arguments(parser)
+    parser.add_argument("--max-clusters", type=whole_number, default=8, metavar="K", help="default 8")
+    parser.add_argument("--shape", choices=SHAPES, default="round", help="of the clusters (default round)")
+    parser.add_argument("--standardize", action="store_true", help="give every column the variance 1 first")
+    parser.add_argument(
+        "--draws", type=whole_number, default=10, help="pairs made from one table (default 10)"
+    )
+    common.add_output_flags(parser, "each row's cluster", "capacity against the number of clusters")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    require("sklearn", "learn")
+    data = measured.read_measurements(arguments)
+    tables, spreads = data.tables, np.vstack(data.tables).std(axis=0)
+    varying = np.ptp(np.vstack(tables), axis=0) > 0
+    if arguments.standardize:
+        tables = [table / np.where(varying, spreads, 1.0) for table in tables]
+    elif (
+        arguments.shape == "round" and varying.any() and spreads.max() > _UNEVEN * np.median(spreads[varying])
+    ):
+        data.notes.append(
+            f"the column {data.names[spreads.argmax()]!r} outweighs the others; consider --standardize"
+        )
+    options = {name: getattr(arguments, name) for name in ("max_clusters", "shape", "draws", "workers")}
+    selection = select_clusters(*tables, **options, rng=arguments.seed, progress=True)
+    rows = zip(data.row_names or range(1, len(tables[0]) + 1), selection.labels.tolist(), strict=True)
+    files = common.save_table(arguments.out, Table(("row", "cluster"), tuple(rows)))
+    files += measured.save_selection_plot(selection, arguments.plot)
+    choice = measured.selection_text(selection, None if arguments.file2 else selection.raw_capacity)
+    sizes = f"sizes: {', '.join(map(str, np.bincount(selection.labels)))}"
+    result = measured.selection_data(selection) | {
+        "raw_capacity": selection.raw_capacity,
+        "labels": selection.labels,
+        "skipped": data.skipped,
+    }
+    common.report(
+        arguments,
+        "\n".join([*data.lines, *choice, sizes]),
+        result,
+        files,
+        data.notes,
+    )

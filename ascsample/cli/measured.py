@@ -1,0 +1,96 @@
+"""Read one table of measurements or two, and report a Selection; for `clusters`, `rank` and `roles`."""
+
+import argparse
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .._results import Selection, with_error
+from .._table import align
+from .._types import Floats
+from . import common
+from .reading import add_reading_flags, read_sheet
+
+
+def add_file_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="a table of numbers")
+    parser.add_argument("file2", nargs="?", metavar="FILE2", help="a second measurement of the same rows")
+    common.add_run_flags(parser)
+    add_reading_flags(parser)
+
+
+@dataclass(frozen=True)
+class Measurements:
+    tables: list[Floats]
+    names: list[str]
+    row_names: list[str] | None
+    has_header: bool
+    lines: list[str]
+    skipped: dict[str, str]
+    notes: list[str]
+
+
+def _reordering(wanted: list[str], present: list[str], what: str, source: str) -> list[int]:
+    places = {name.casefold(): place for place, name in enumerate(present)}
+    if len(places) < len(present):
+        places, wanted = {name: place for place, name in enumerate(present)}, list(wanted)
+    else:
+        wanted = [name.casefold() for name in wanted]
+    if absent := [name for name in wanted if name not in places]:
+        raise ValueError(f"{source} lacks the {what} {absent[0]!r} of the first table")
+    return [places[name] for name in wanted]
+
+
+def read_measurements(arguments: argparse.Namespace) -> Measurements:
+    """A second table's columns are matched by name, and its rows by ID where both have the same IDs."""
+    common.prepare_outputs([arguments.out, arguments.plot], [arguments.file, arguments.file2])
+    if arguments.file == arguments.file2:
+        raise ValueError("FILE2 must be an independent second measurement, not the same file")
+    sheets = [read_sheet(name, arguments) for name in (arguments.file, arguments.file2) if name]
+    first, *others = (sheet.numbers() for sheet in sheets)
+    tables, notes = [first.values], list(sheets[0].notes)
+    for sheet, second in zip(sheets[1:], others, strict=True):
+        if second.values.shape != first.values.shape:
+            shapes = ["{} rows and {} columns".format(*table.values.shape) for table in (first, second)]
+            raise ValueError(
+                f"{sheets[0].source} has {shapes[0]} of numbers, but {sheet.source} has {shapes[1]}"
+            )
+        values = second.values
+        notes += [f"{sheet.source}: {note}" for note in (*sheet.notes, *sheet.skipped_lines())]
+        if sheets[0].has_header and sheet.has_header:
+            if {name.casefold() for name in first.names}.isdisjoint(map(str.casefold, second.names)):
+                notes.append("the tables share no column name, so columns are paired by position")
+            else:
+                values = values[:, _reordering(first.names, second.names, "column", sheet.source)]
+        if first.row_names and second.row_names and first.row_names != second.row_names:
+            if set(first.row_names).isdisjoint(second.row_names):
+                notes.append("the tables share no row name, so rows are paired by position")
+            else:
+                values = values[_reordering(first.row_names, second.row_names, "row", sheet.source)]
+                notes.append("the tables list their rows in different orders, and were paired by name")
+        tables.append(values)
+    size = "{} rows and {} columns".format(*first.values.shape) + ", measured twice" * len(others)
+    lines = [size, *sheets[0].skipped_lines()]
+    return Measurements(
+        tables, first.names, first.row_names, sheets[0].has_header, lines, sheets[0].skipped, notes
+    )
+
+
+def selection_text(selection: Selection, raw_capacity: Floats | None = None) -> list[str]:
+    rows = zip(selection.candidates, selection.capacity, selection.stderr, strict=True)
+    lines = [
+        ["*" * (int(size) == selection.best), str(size), with_error(*numbers)] for size, *numbers in rows
+    ]
+    header = ["", selection.parameter, "capacity (nats a row)"]
+    if raw_capacity is not None:
+        header = [*header[:2], "capacity beyond a uniform table's", "raw (nats a row)"]
+        lines = [[*line, f"{raw:.3f}"] for line, raw in zip(lines, raw_capacity, strict=True)]
+    return [f"{selection.parameter}: {selection.best} ({selection.reason})", align([header, *lines])]
+
+
+def selection_data(selection: Selection) -> dict[str, Any]:
+    return {name: getattr(selection, name) for name in ("best", "reason", "candidates", "capacity", "stderr")}
+
+
+def save_selection_plot(selection: Selection, path: Path | None) -> list[Path]:
+    return common.save_plot(path, lambda figure: selection.plot(figure.subplots()))

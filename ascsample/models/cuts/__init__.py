@@ -1,0 +1,1 @@
+"""The capacity of cutting a graph in two."""

@@ -1,0 +1,72 @@
+"""Checks and decisions that the models of whole tables share."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .. import _checks
+from .._types import Floats
+
+MAX_ENTRIES = 2 * 10**8
+# A model must beat the empty one by so many standard errors, since the best of several is tested.
+GATE = 3.0
+
+
+def checked_table(name: str, values: Any, least_rows: int, least_columns: int = 1) -> Floats:
+    """Return a dense, finite matrix; a vector counts as one column."""
+    if np.prod(getattr(values, "shape", ()), dtype=float) > MAX_ENTRIES:
+        raise ValueError(f"{name} may hold at most {MAX_ENTRIES:.0e} entries, got shape {values.shape}")
+    table = _checks.finite_array(name, values.toarray() if sparse.issparse(values) else values)
+    table = table[:, None] if table.ndim == 1 else table
+    if table.ndim != 2 or len(table) < least_rows or table.shape[1] < least_columns:
+        columns = f" and {least_columns} columns" if least_columns > 1 else ""
+        raise ValueError(
+            f"{name} must be a table with at least {least_rows} rows{columns}, got shape {table.shape}"
+        )
+    return table
+
+
+def checked_tables(X: Any, X2: Any, least_rows: int, least_columns: int = 1) -> list[Floats]:
+    """Return one table, or two measurements of the same objects."""
+    tables = [checked_table("X", X, least_rows, least_columns)]
+    if X2 is not None:
+        tables.append(checked_table("X2", X2, 1))
+        if tables[0].shape != tables[1].shape:
+            raise ValueError(
+                f"the two tables must measure the same objects in the same way, "
+                f"got the shapes {tables[0].shape} and {tables[1].shape}"
+            )
+    return tables
+
+
+def standard_error(values: Floats) -> Any:
+    """Return the standard error of the mean along the last axis."""
+    return values.std(axis=-1, ddof=1) / np.sqrt(values.shape[-1])
+
+
+def simplest_near_best(scores: Floats, errors: float) -> tuple[int, str]:
+    """Choose among candidates by their scores for each row, shape (candidates, rows).
+
+    Candidate 0 is the empty model. Return the first within so many standard errors of the best,
+    in the differences row by row, and the reason.
+    """
+    means = scores.mean(axis=1)
+    top = int(np.argmax(means))
+    if not means[top] > GATE * standard_error(scores[top]) + 1e-9:
+        return 0, f"no candidate's capacity is {GATE:g} standard errors above 0"
+    near = means[top] - means <= errors * standard_error(scores[top] - scores) + 1e-9
+    choice = 1 + int(np.argmax(near[1:]))
+    if choice == top:
+        return choice, "it has the greatest capacity"
+    return (
+        choice,
+        f"it is the smallest within {errors:g} standard error{'s' * (errors != 1)} of the greatest capacity",
+    )
+
+
+def warn_at_limit(best: int, limit: int, name: str) -> None:
+    """Warn the caller of the public function that calls this."""
+    if best == limit:
+        warnings.warn(f"the largest candidate, {best}, won; a larger {name} may do better", stacklevel=3)

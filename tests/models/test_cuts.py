@@ -1,0 +1,99 @@
+import itertools
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+import ascsample as asc
+from tests import oracles
+
+
+def planted(n, within, between, seed):
+    sides, rng = np.arange(n) % 2, np.random.default_rng(seed)
+    upper = np.triu(rng.random((2, n, n)) < np.where(sides[:, None] == sides, within, between), 1)
+    return (upper | upper.transpose(0, 2, 1)).astype(float)
+
+
+@settings(max_examples=40)
+@given(st.integers(2, 9), st.booleans(), st.integers(0, 999))
+def test_exact_capacity_agrees_with_a_loop_over_cuts(n, balanced, seed):
+    graphs = np.random.default_rng(seed).normal(size=(2, n, n))
+    graphs = graphs + graphs.transpose(0, 2, 1)
+    cuts = [(0, *rest) for rest in itertools.product((0, 1), repeat=n - 1)]
+    cuts = [cut for cut in cuts if not balanced or abs(2 * sum(cut) - n) <= 1]
+    edges = list(itertools.combinations(range(n), 2))
+    offsets = [0 if balanced else np.mean([graph[edge] for edge in edges]) for graph in graphs]
+    costs = np.array(
+        [
+            [sum(g[i, j] - c for i, j in edges if cut[i] != cut[j]) for cut in cuts]
+            for g, c in zip(graphs, offsets, strict=True)
+        ]
+    )
+    curve = asc.cut_capacity(graphs[0], sparse.coo_matrix(graphs[1]), balanced=balanced, betas=[0.1, 1, 5])
+    assert_allclose(curve.value, [oracles.pair_information(*costs, beta) for beta in curve.beta], atol=1e-8)
+    assert costs.sum(axis=0)[cuts.index(tuple(curve.cut))] == pytest.approx(costs.sum(axis=0).min(), abs=1e-9)
+    hard = asc.cut_capacity(*graphs, balanced=balanced, weights="hard", gammas=[0.5, 3])
+    assert_allclose(hard.value, asc.cost_capacity(*costs, weights="hard", gammas=[0.5, 3]).value)
+
+
+def test_the_graph_of_the_talk():
+    graph = np.zeros((9, 9))
+    for i, j in "12 13 14 15 23 24 25 35 45 67 68 69 78 79 89 27 59".split():  # noqa: SIM905
+        graph[int(i) - 1, int(j) - 1] = graph[int(j) - 1, int(i) - 1] = 1
+    curve = asc.cut_capacity(graph, graph)
+    assert (curve.capacity.value, curve.capacity.beta) == (pytest.approx(math.log(126)), np.inf)
+    assert (curve.cut.tolist(), curve.cut_weight) == ([0] * 5 + [1] * 4, 2)
+
+
+@pytest.mark.parametrize(("n", "balanced"), [(18, True), (17, True), (15, False)])
+def test_sampling_agrees_with_enumeration_within_its_error(n, balanced):
+    distances, betas = [], [0.2, 0.6, 1.5, 4]
+    for seed in range(12):
+        graphs, options = planted(n, 0.7, 0.3, seed), {"balanced": balanced, "betas": betas}
+        exact, sampled = (
+            asc.cut_capacity(*graphs, **options),
+            asc.cut_capacity(*graphs, method="sampled", draws=512, rng=seed, **options),
+        )
+        distances.append((sampled.value - exact.value) / sampled.stderr)
+        assert not balanced or sampled.cut_weight == exact.cut_weight
+    assert np.abs(distances).max() < 4
+    assert 0.6 < np.sqrt(np.mean(np.square(distances))) < 1.5
+
+
+def test_a_large_graph_gives_its_planted_cut_and_noise_gives_nothing():
+    clear, again = (asc.cut_capacity(*planted(60, 0.8, 0.2, 0), draws=256, rng=0, workers=w) for w in (1, 2))
+    assert_array_equal(clear.cut, np.arange(60) % 2)
+    assert_array_equal(clear.value, again.value)
+    assert abs(clear.capacity.value - math.log(math.comb(60, 30) / 2)) < 4 * clear.capacity.stderr
+    assert asc.cut_capacity(*planted(60, 0.5, 0.5, 0), draws=256, rng=0).capacity.value < 2
+    assert (
+        np.mean([asc.cut_capacity(*planted(14, 0.5, 0.5, seed)).capacity.value for seed in range(50)]) < 0.5
+    )
+
+
+@pytest.mark.parametrize("n", [6, 30])
+@pytest.mark.parametrize("fill", [np.zeros, np.ones])
+def test_a_graph_that_prefers_no_cut_carries_nothing(n, fill):
+    assert asc.cut_capacity(fill((n, n)), fill((n, n)), draws=64, rng=0).capacity.value == pytest.approx(
+        0, abs=1e-6
+    )
+
+
+@pytest.mark.parametrize(
+    ("graphs", "options", "message"),
+    [
+        ((np.eye(4, k=1), np.eye(4)), {}, r"W\[0, 1\] is 1 and W\[1, 0\] is 0"),
+        ((np.eye(4), np.eye(5)), {}, "same vertices"),
+        ((np.ones((4, 3)), np.eye(4)), {}, "square"),
+        ((sparse.eye(10**6), np.eye(4)), {}, "5000 vertices"),
+        ((np.eye(27), np.eye(27)), {"method": "exact"}, "at most 26 vertices"),
+        ((np.eye(40), np.eye(40)), {"weights": "hard"}, "hard sets"),
+    ],
+)
+def test_bad_graphs_are_named(graphs, options, message):
+    with pytest.raises(ValueError, match=message):
+        asc.cut_capacity(*graphs, **options)
