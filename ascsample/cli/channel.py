@@ -57,15 +57,14 @@ def _decoder(result: ChannelResult) -> str:
 
 
 def save(result: ChannelResult, arguments: argparse.Namespace, folder: Path) -> list[Path]:
-    from .._plotting import new_figure, save_png_and_pdf
+    from .._plotting import new_figure, save_figure_and_table
 
-    result.table.to_csv(folder / "channel.csv")
     figure = new_figure(7.5, 5)
     model = f"d = {arguments.d}, k = {arguments.k}, n = {arguments.n}, σ = {arguments.sigma:g}"
     result.plot(figure.subplots()).set_title(
         f"Decoding permutations ({model})\n{_decoder(result)}, {result.draws} trials"
     )
-    return [*save_png_and_pdf(figure, folder, "channel"), folder / "channel.csv"]
+    return save_figure_and_table(figure, result.table, folder, "channel")
 
 
 def run(arguments: argparse.Namespace) -> None:

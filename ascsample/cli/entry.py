@@ -21,6 +21,9 @@ COMMANDS = {
     "channel": "simulate the communication protocol, and plot its error rate",
     "select": "choose the columns of a table that bear on a target",
     "compare": "compare ranking algorithms on one table by their capacity",
+    "clusters": "choose the number of clusters in a table",
+    "rank": "choose the rank of a truncated SVD, and denoise a matrix",
+    "roles": "mine roles from users' permissions",
     "figures": "draw the figures of the paper and the talk",
 }
 BAD_INPUT, INTERRUPTED = 2, 130

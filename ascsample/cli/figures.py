@@ -4,66 +4,76 @@ import argparse
 import sys
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 
 from .. import _checks
 from .._files import prepare_folder
 from ..centroid.uniform import UniformBiasWarning
-from . import channel, common, table
+from ..experiments import boolean_figures, cluster_figures
+from ..experiments.capacity_map import save_capacity_map
+from ..experiments.highdim import PAPER_DIMS, run_studies
+from ..experiments.highdim_figure import save_study
+from . import channel, common, permissions, table
+
+Drawing = Callable[[Path, int, int], list[Path]]  # takes the folder, the seed and the workers
+_FROM_FILE = "role_prediction"
 
 
-def _paper_figure(sigma: float) -> Callable[[Path, argparse.Namespace], list[Path]]:
-    def draw(folder: Path, arguments: argparse.Namespace) -> list[Path]:
-        from ..experiments.highdim import PAPER_DIMS, run_studies
-        from ..experiments.highdim_figure import save_study
-
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UniformBiasWarning)  # the figure is about that bias
-            (study,) = run_studies([sigma], list(PAPER_DIMS), rng=arguments.seed, workers=arguments.workers)
-        return save_study(study, folder)
-
-    return draw
+def _paper_figure(sigma: float, folder: Path, seed: int, workers: int) -> list[Path]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UniformBiasWarning)  # the figure is about that bias
+        (study,) = run_studies([sigma], list(PAPER_DIMS), rng=seed, workers=workers)
+    return save_study(study, folder)
 
 
-def _capacity_map(folder: Path, arguments: argparse.Namespace) -> list[Path]:
-    from ..experiments.capacity_map import save_capacity_map
-
-    return save_capacity_map(folder, rng=arguments.seed, workers=arguments.workers)
-
-
-def _with_defaults(command: ModuleType) -> Callable[[Path, argparse.Namespace], list[Path]]:
+def _with_defaults(command: ModuleType, folder: Path, seed: int, workers: int) -> list[Path]:
     """Draw what another subcommand draws when it is given no flags."""
-
-    def draw(folder: Path, arguments: argparse.Namespace) -> list[Path]:
-        parser = argparse.ArgumentParser()
-        command.add_arguments(parser)
-        defaults = parser.parse_args([], argparse.Namespace(seed=arguments.seed, workers=arguments.workers))
-        files: list[Path] = command.save(command.compute(defaults), defaults, folder)
-        return files
-
-    return draw
+    parser = argparse.ArgumentParser()
+    command.add_arguments(parser)
+    defaults = parser.parse_args([], argparse.Namespace(seed=seed, workers=workers))
+    return list(command.save(command.compute(defaults), defaults, folder))
 
 
-FIGURES = {
-    "figure1": _paper_figure(1.0),
-    "figure2": _paper_figure(2.0),
-    "capacity_map": _capacity_map,
-    "table1": _with_defaults(table),
-    "channel": _with_defaults(channel),
+FIGURES: dict[str, Drawing] = {
+    "figure1": partial(_paper_figure, 1.0),
+    "figure2": partial(_paper_figure, 2.0),
+    "capacity_map": save_capacity_map,
+    "table1": partial(_with_defaults, table),
+    "channel": partial(_with_defaults, channel),
+    "mixture_2d": cluster_figures.save_mixture_2d,
+    "gibbs_clusters": cluster_figures.save_gibbs_clusters,
+    "phase_diagram": cluster_figures.save_phase_diagram,
+    "rank_denoising": lambda folder, seed, _: boolean_figures.save_rank_denoising(folder, seed),
+    "role_accuracy": lambda folder, seed, _: boolean_figures.save_role_accuracy(folder, seed),
 }
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(FIGURES)} (default all)")
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help=f"any of {', '.join([*FIGURES, _FROM_FILE])} (default all)"
+    )
+    parser.add_argument("--roles", metavar="FILE", help=f"the users' permissions, for {_FROM_FILE}")
     common.add_folder_flag(parser)
     common.add_run_flags(parser)
+    permissions.add_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    names = [_checks.choice("NAME", name, FIGURES) for name in arguments.names or FIGURES]
+    names = [_checks.choice("NAME", name, [*FIGURES, _FROM_FILE]) for name in arguments.names or FIGURES]
+    drawings, notes = {name: FIGURES[name] for name in names if name in FIGURES}, []
+    if _FROM_FILE in names and not arguments.roles:
+        raise ValueError(f"{_FROM_FILE} needs --roles FILE")
     folder, files = prepare_folder(arguments.out), []
-    for name in names:
+    if arguments.roles:
+        common.prepare_outputs([folder / f"{_FROM_FILE}.csv"], [arguments.roles])
+        data = permissions.read_permissions(arguments.roles, arguments)
+        files += boolean_figures.save_role_prediction(
+            folder, arguments.seed, data.matrix, Path(arguments.roles).name
+        )
+        notes = data.notes
+    for name, draw in drawings.items():
         print(f"drawing {name}", file=sys.stderr)
-        files += FIGURES[name](folder, arguments)
-    common.report(arguments, "", {}, files)
+        files += draw(folder, arguments.seed, arguments.workers)
+    common.report(arguments, "", {}, files, notes)

@@ -1,23 +1,21 @@
 """A map of the true capacity over d and σ."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from .._combinatorics import log_binomial
-from .._plotting import new_figure, save_png_and_pdf
+from .._plotting import new_figure, save_figure_and_table
+from .._types import Seed
 from .sweep import sweep
 
 _K, _N = 4, 100
 
 
-def save_capacity_map(folder: Path, **run: Any) -> list[Path]:
-    """`run` holds options of `sweep`."""
+def save_capacity_map(folder: Path, rng: Seed, workers: int) -> list[Path]:
     exponents, sigmas = np.arange(1, 41), np.geomspace(0.8, 8, 25).round(3)
     dims = [10 ** int(exponent) for exponent in exponents]
-    table = sweep(dims, _K, sigmas, _N, tol=0.02, **run)
-    table.to_csv(folder / "capacity_map.csv")
+    table = sweep(dims, _K, sigmas, _N, tol=0.02, rng=rng, workers=workers)
     capacity = table["value"].reshape(len(dims), sigmas.size).T
     share = np.minimum(capacity / [log_binomial(d, _K) for d in dims], 1.0)
     figure = new_figure(11.5, 4.6)
@@ -42,4 +40,4 @@ def save_capacity_map(folder: Path, **run: Any) -> list[Path]:
     figure.suptitle(
         f"True generalization capacity (k = {_K}, n = {_N}; standard errors of at most 0.02 nats)"
     )
-    return [*save_png_and_pdf(figure, folder, "capacity_map"), folder / "capacity_map.csv"]
+    return save_figure_and_table(figure, table, folder, "capacity_map")

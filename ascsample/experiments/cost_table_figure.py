@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.ticker import NullFormatter
 
-from .._plotting import BLUE, GREEN, GREY, ORANGE, RED, literal, new_figure, save_png_and_pdf
+from .._plotting import BLUE, GREEN, GREY, ORANGE, RED, literal, new_figure, save_figure_and_table
 from .._table import Table
 from .cost_table import BLOCKS, COSTS
 
@@ -17,7 +17,6 @@ TITLES = {
 
 
 def save_cost_table(table: Table, title: str, folder: Path) -> list[Path]:
-    table.to_csv(folder / "table1.csv")
     noises = list(dict.fromkeys(table["noise"]))
     figure = new_figure(max(4 * len(noises), 8), 9.5)
     axes = figure.subplots(len(BLOCKS), len(noises), sharex=True, sharey="row", squeeze=False)
@@ -46,4 +45,4 @@ def save_cost_table(table: Table, title: str, folder: Path) -> list[Path]:
         ax.xaxis.set_minor_formatter(NullFormatter())
     axes[0, 0].legend()
     figure.suptitle(f"Table I ({title})\nRings mark the best cost; bars are two standard errors")
-    return [*save_png_and_pdf(figure, folder, "table1"), folder / "table1.csv"]
+    return save_figure_and_table(figure, table, folder, "table1")

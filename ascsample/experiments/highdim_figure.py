@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .._plotting import BLUE, GREEN, GREY, RED, literal, new_figure, save_png_and_pdf
+from .._plotting import BLUE, GREEN, GREY, RED, literal, new_figure, save_figure_and_table
 from .highdim import Study
 
 
@@ -93,8 +93,5 @@ def draw_study(study: Study) -> Figure:
 
 
 def save_study(study: Study, folder: Path) -> list[Path]:
-    """Write the numbers first, so that they outlive any trouble in drawing."""
-    tables = {folder / f"{study.name}.csv": study.points, folder / f"{study.name}_true.csv": study.tent}
-    for path, table in tables.items():
-        table.to_csv(path)
-    return [*save_png_and_pdf(draw_study(study), folder, study.name), *tables]
+    study.tent.to_csv(tent := folder / f"{study.name}_true.csv")
+    return [*save_figure_and_table(draw_study(study), study.points, folder, study.name), tent]

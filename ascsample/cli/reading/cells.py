@@ -34,6 +34,7 @@ TRUTH = {
     **dict.fromkeys(("false", "no", "falsch", "faux"), 0.0),
 }
 
+_LOOKALIKES = str.maketrans("−–０１２３４５６７８９．，＋－％", "--0123456789.,+-%")
 _GAPS = " '’\u00a0\u202f\u2009"
 _SHAPE = re.compile(
     rf"(?P<open>\()?'?(?P<sign>[-+]?)\s*(?P<before>[$€£¥]?)\s*(?P<inner>[-+]?)"
@@ -68,7 +69,7 @@ def _value(digits: str, power: str, mark: str) -> float | None:
 @lru_cache(maxsize=2**16)
 def as_number(cell: str) -> Number | None:
     """Read signs, thousands separators, currency signs and percentages; None if it is no number."""
-    cell = cell.replace("−", "-").removeprefix('="').removesuffix('"')
+    cell = cell.translate(_LOOKALIKES).removeprefix('="').removesuffix('"')
     if cell.lstrip("+-").casefold() in ("inf", "infinity"):
         return Number(float(cell), float(cell), "")
     match = _SHAPE.fullmatch(cell)

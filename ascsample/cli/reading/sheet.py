@@ -58,7 +58,7 @@ def _naming(source: str) -> Iterator[None]:
 class Numbers:
     names: list[str]
     values: Floats
-    row_names: list[str]  # from an ID or text column with no repeats, else the rows' numbers from 1
+    row_names: list[str] | None  # from a skipped column with no repeats
 
 
 class Sheet:
@@ -125,6 +125,31 @@ class Sheet:
             for cell in self.frame[name]
         ]
 
+    def identifiers(self, name: str) -> list[str]:
+        """Return a column of names, none of which may be empty. Even NA can be a name."""
+        cells = (
+            [unicodedata.normalize("NFC", cell) for cell in self.frame[name]]
+            if self._is_text
+            else self.texts(name)
+        )
+        if blank := [row for row, cell in zip(self.frame.index, cells, strict=True) if not cell]:
+            raise ValueError(f"{self.source}: row {blank[0]}, column {name!r}: a name is missing")
+        return [str(cell) for cell in cells]
+
+    def read_ticks(self) -> None:
+        """In a table of ticks, read x or ✓ as 1; and an empty cell as 0, if no cell says 0."""
+        if not self._is_text:
+            return
+        cells = self.frame.to_numpy(object, copy=True)
+        ticks = self.frame.isin(["x", "X", "✓", "✔"]).to_numpy()
+        cells[ticks] = "1"
+        is_flags = np.isin(cells.astype("U2"), ("", "0", "1")).all(axis=0) & (cells != "").any(axis=0)
+        blanks = (cells == "") & is_flags & ~np.any(cells[:, is_flags] == "0")
+        cells[blanks] = "0"
+        if ticks[:, is_flags].any() or blanks.any():
+            self.frame.iloc[:, is_flags] = cells[:, is_flags]
+            self.notes.append("read ticks as 1 and empty cells as 0")
+
     def labels(self, name: str, as_text: bool = False) -> tuple[Any, Bools]:
         """Return a column as numbers if it can be, else as text; and which rows have a value."""
         if not as_text:
@@ -132,7 +157,10 @@ class Sheet:
             if not isinstance(values, str):
                 return values, ~np.isnan(values)
         texts, spellings = self.texts(name), dict[str, str]()
-        merged = [text and spellings.setdefault(text.casefold(), text) for text in texts]
+        merged = [
+            text and spellings.setdefault(unicodedata.normalize("NFKC", text).casefold(), text)
+            for text in texts
+        ]
         if changed := {text for text, new in zip(texts, merged, strict=True) if text and text != new}:
             self.notes.append(f"in {name!r}, ignored the letter case of {_list(sorted(changed))}")
         return np.array([text or "" for text in merged]), np.array([text is not None for text in merged])
@@ -194,12 +222,14 @@ class Sheet:
             )
         return Numbers(list(columns), matrix, self._row_names())
 
-    def _row_names(self) -> list[str]:
-        for name in (name for name in self.names if name in self.skipped):
+    def _row_names(self) -> list[str] | None:
+        """Prefer an ID or a name to an index, which says only where a row stands."""
+        unused = [name for name in self.names if name in self.skipped and self.skipped[name] != "--ignore"]
+        for name in sorted(unused, key=lambda name: self.skipped[name].startswith("an index")):
             texts = [text for text in self.texts(name) if text]
             if len(set(texts)) == len(self.frame):
                 return texts
-        return [str(number) for number in range(1, len(self.frame) + 1)]
+        return None
 
     def skipped_lines(self) -> list[str]:
         lines = [f"skipped the column {name!r}: {reason}" for name, reason in self.skipped.items()]

@@ -1,0 +1,42 @@
+"""`ascsample rank`."""
+
+import argparse
+
+from .._files import write_csv
+from .._optional import require
+from .._threads import thread_count
+from ..models.rank.selection import is_boolean, select_rank
+from . import common, measured
+from .dimensions import whole_number
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    measured.add_file_arguments(parser)
+    parser.add_argument("--max-rank", type=whole_number, default=12, metavar="K", help="default 12")
+    parser.add_argument("--splits", type=whole_number, default=8, help="halvings of the columns (default 8)")
+    common.add_output_flags(parser, "the denoised matrix", "capacity against rank")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    data = measured.read_measurements(arguments)
+    with require("threadpoolctl", "learn").threadpool_limits(thread_count(arguments.workers)):
+        options = {"max_rank": arguments.max_rank, "splits": arguments.splits, "rng": arguments.seed}
+        selection = select_rank(*data.tables, **options, progress=True)
+    lines, denoised = [*data.lines, *measured.selection_text(selection)], selection.denoised
+    result = measured.selection_data(selection) | {"skipped": data.skipped}
+    if all(map(is_boolean, data.tables)):
+        result["changed_share"] = float((denoised != data.tables[0]).mean())
+        lines.append(
+            f"the matrix is Boolean, and denoising changes {result['changed_share']:.1%} of its bits"
+        )
+        denoised = denoised.astype(int)
+    if arguments.out:
+        header, rows = data.names, (row.tolist() for row in denoised)
+        if data.row_names:
+            header, rows = (
+                ["row", *header],
+                ([name, *row] for name, row in zip(data.row_names, rows, strict=True)),
+            )
+        write_csv(arguments.out, header, rows)
+    files = [*filter(None, [arguments.out]), *measured.save_selection_plot(selection, arguments.plot)]
+    common.report(arguments, "\n".join(lines), result, files, data.notes)

@@ -1,0 +1,1 @@
+"""Rank selection for the truncated SVD."""

@@ -1,0 +1,161 @@
+"""Choose the rank of a truncated SVD by capacity, and denoise with it."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ... import _checks
+from ..._progress import progress_bar
+from ..._random import child_generator, root_key
+from ..._results import Selection
+from ..._types import Bools, Floats, Seed
+from ..tables import GATE, checked_table, checked_tables, standard_error, warn_at_limit
+from .codes import code_scores, column_half_codes
+from .svd import leading_right_vectors, truncate
+
+MAX_RANK = 500
+_FOLDS = 5
+_MIN_ROWS, _MIN_COLUMNS = 10, 2
+_TEMPERATURES = np.geomspace(1e-4, 1e3, 71)  # in units of the entries' variance
+
+Codes = tuple[Floats, Floats]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class RankSelection(Selection):
+    """A Selection with the `denoised` matrix at the best rank, rounded if the input is Boolean."""
+
+    denoised: Floats
+
+
+def is_boolean(matrix: Floats) -> bool:
+    return bool(np.all((matrix == 0) | (matrix == 1)))
+
+
+def _denoised(tables: list[Floats], rank: int, binary: bool | None, key: np.uint64) -> Floats:
+    smooth = truncate(
+        tables[0] if len(tables) == 1 else tables[0] / 2 + tables[1] / 2,
+        rank,
+        child_generator(key, "denoise"),
+    )
+    rounds = all(map(is_boolean, tables)) if binary is None else binary
+    return (smooth > 0.5).astype(float) if rounds else smooth
+
+
+def denoise(X: ArrayLike, rank: int, *, binary: bool | None = None) -> Floats:
+    """Return X with its grand mean kept and the rest cut to `rank` singular vectors.
+
+    `binary` rounds the result to 0 and 1; by default that is done if X holds nothing else.
+
+    >>> denoise([[1, 1, 0], [1, 1, 0], [0, 0, 1]], 1)
+    array([[1., 1., 0.],
+           [1., 1., 0.],
+           [0., 0., 1.]])
+    """
+    table = checked_table("X", X, 1)
+    return _denoised([table], _checks.integer("rank", rank, 0, min(table.shape)), binary, root_key(0))
+
+
+class _Fold:
+    """Singular vectors from the other rows, and this fold's rows projected on them in two ways."""
+
+    def __init__(
+        self, tables: list[Floats], held_out: Bools, largest: int, splits: int, rng: np.random.Generator
+    ) -> None:
+        training = (
+            np.mean([table[~held_out] for table in tables], axis=0)
+            if len(tables) > 1
+            else tables[0][~held_out]
+        )
+        vectors = leading_right_vectors(training, largest, rng)
+        rows = [table[held_out] for table in tables]
+        self._pair = [part @ vectors / math.sqrt(2) for part in rows] if len(tables) > 1 else []
+        self._halves = []
+        for _ in range(0 if self._pair else splits):
+            inside = vectors * (rng.permutation(len(vectors)) % 2)[:, None]
+            self._halves.append((rows[0] @ inside, rows[0] @ (vectors - inside), inside.T @ inside))
+
+    def _codes(self, rank: int) -> Iterator[Codes]:
+        if self._pair:
+            yield self._pair[0][:, :rank], self._pair[1][:, :rank]
+        for first, second, overlap in self._halves:
+            yield column_half_codes(first[:, :rank], second[:, :rank], overlap[:rank, :rank])
+
+    def scores(self, rank: int) -> Floats:
+        total = sum(code_scores(*codes, _TEMPERATURES) for codes in self._codes(rank))
+        return np.asarray(total / (len(self._halves) or 1))
+
+
+def _row_scores(folds: list[_Fold], rank: int) -> Floats:
+    scores = np.hstack([fold.scores(rank) for fold in folds])
+    return np.asarray(scores[scores.mean(axis=1).argmax()])
+
+
+def select_rank(
+    X: ArrayLike,
+    X2: ArrayLike | None = None,
+    *,
+    max_rank: int = 12,
+    splits: int = 8,
+    rng: Seed = None,
+    progress: bool = False,
+) -> RankSelection:
+    """Choose the rank of a truncated SVD by capacity. Pure noise gives 0.
+
+    Singular vectors are fitted on four fifths of the rows. Each held-out row then gives two estimates
+    of its coordinates, from two halves of its columns or from the two matrices, and capacity is how
+    much those agree. Only the leading `max_rank` vectors are computed; BLAS supplies the threads.
+
+    Parameters
+    ----------
+    X : array_like, shape (rows, columns)
+        Its grand mean is subtracted first, so a constant matrix has rank 0.
+    X2 : array_like, optional
+        A second measurement of the same matrix.
+    max_rank : int
+        The largest candidate; a warning says if it wins. From one matrix, at most half the columns.
+    splits : int
+        Halvings of the columns.
+
+    Returns
+    -------
+    RankSelection
+        `.best`, `.candidates`, `.capacity`, `.stderr`, `.reason`, `.denoised` and `.plot()`.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(200, 3)) @ rng.normal(size=(3, 80)) + rng.normal(size=(200, 80))
+    >>> select_rank(X, rng=0).best
+    3
+    """
+    tables = checked_tables(X, X2, _MIN_ROWS, _MIN_COLUMNS)
+    limit, splits = (
+        _checks.integer("max_rank", max_rank, 1, MAX_RANK),
+        _checks.integer("splits", splits, 1, 100),
+    )
+    key, (rows, columns) = root_key(rng), tables[0].shape
+    largest = min(limit, columns if len(tables) > 1 else columns // 2, rows // 2)
+    size = max(np.abs(table).max() for table in tables) or 1.0
+    units = [table / size for table in tables]
+    for unit in units:
+        unit -= unit.mean()
+        unit /= max(unit.std(), 1e-12)
+    fold_of, folds = child_generator(key, "folds").permutation(rows) % _FOLDS, []
+    with progress_bar(progress, _FOLDS, "fold") as advance:
+        for number in range(_FOLDS):
+            folds.append(_Fold(units, fold_of == number, largest, splits, child_generator(key, number)))
+            advance(1)
+    del units
+    scores = np.array([np.zeros(rows), *(_row_scores(folds, rank) for rank in range(1, largest + 1))])
+    capacity, stderr = scores.mean(axis=1).clip(0), standard_error(scores)
+    best, reason = int(np.argmax(capacity)), "it has the greatest capacity"
+    if not capacity[best] > GATE * stderr[best] + 1e-9 or not any(np.ptp(table) for table in tables):
+        best, reason = 0, f"no rank's capacity is {GATE:g} standard errors above 0"
+    warn_at_limit(best, largest, "max_rank" if largest == limit else "matrix")
+    return RankSelection(
+        best, np.arange(largest + 1), capacity, stderr, "rank", reason, _denoised(tables, best, None, key)
+    )

@@ -1,0 +1,1 @@
+"""Role mining by multi-assignment clustering."""

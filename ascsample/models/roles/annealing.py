@@ -1,0 +1,111 @@
+"""Fit the roles by expectation maximisation while the temperature falls to 1."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+from scipy import sparse, special
+
+from ..._types import Floats
+from .likelihood import EDGE, Parameters, log_likelihoods, posterior
+from .sets import role_sets
+
+_COOLING = 0.8
+_JITTER = 0.02
+_STEPS, _FINAL_STEPS, _ROUNDED_STEPS = 8, 40, 20
+
+
+class Users:
+    """The distinct rows of a table with their counts. Real tables repeat most of their rows."""
+
+    def __init__(self, X: Any) -> None:
+        stored, places = sparse.csr_array(X), dict[bytes, int]()
+        rows = np.split(stored.indices, stored.indptr[1:-1])
+        first_like = [places.setdefault(row.tobytes(), place) for place, row in enumerate(rows)]
+        first, counts = np.unique(first_like, return_counts=True)
+        self.rows, self.counts, self.total = X[first], counts.astype(float), X.shape[0]
+        self.column_means = np.asarray(self.counts @ self.rows) / self.total
+
+    def first_split(self, rng: Generator) -> float:
+        """Return the temperature below which roles differ: the correlation matrix's top eigenvalue."""
+        scale = 1 / np.sqrt(self.column_means * (1 - self.column_means) + 0.01)
+        vector, size = rng.standard_normal(scale.size), 1.0
+        for _ in range(30):
+            scores = self.rows @ (vector * scale) - self.column_means @ (vector * scale)
+            vector = scale * ((self.counts * scores) @ self.rows) / self.total
+            size = float(np.linalg.norm(vector))
+            vector /= size or 1.0
+        return max(size, 1.0)
+
+
+def _step(
+    users: Users, model: Parameters, temperature: float, learn_grants: bool = True
+) -> tuple[Parameters, Floats]:
+    """One E-step and three M-steps; also return each set's number of users."""
+    shares = posterior(log_likelihoods(users.rows, model.chances()), model.set_weights, 1 / temperature)
+    shares *= users.counts[:, None]
+    sizes, ones = shares.sum(axis=0), np.asarray(users.rows.T @ shares).T
+    zeros = np.maximum(sizes[:, None] - ones, 0.0)
+    for _ in range(3):
+        chances, noise, bias = model.chances(), model.noise, model.noise_ones
+        per_one, per_zero = ones / chances, zeros / (1 - chances)
+        grants = model.grants
+        if learn_grants:
+            evidence = model.sets.T @ ((1 - noise + noise * bias) * per_one + noise * (1 - bias) * per_zero)
+            grants = (grants * evidence / (model.sets.T @ sizes + 1e-100)[:, None]).clip(EDGE, 1 - EDGE)
+        noisy_ones, noisy_zeros = noise * bias * per_one.sum(), noise * (1 - bias) * per_zero.sum()
+        noisy = noisy_ones + noisy_zeros
+        noise, bias = np.clip([noisy / users.total / grants.shape[1], noisy_ones / noisy], 1e-6, 1 - 1e-6)
+        model = replace(model, grants=grants, noise=float(noise), noise_ones=float(bias))
+    return model, sizes
+
+
+def _settle(users: Users, model: Parameters, steps: int, learn_grants: bool = True) -> Parameters:
+    """Iterate at temperature 1, where the sets' weights are learnt too."""
+    for _ in range(steps):
+        model, sizes = _step(users, model, 1.0, learn_grants)
+        model = replace(model, set_weights=(sizes + 1 / sizes.size) / (users.total + 1))
+    return model
+
+
+def _anneal_once(users: Users, sets: Floats, per_user: int, rng: Generator) -> Parameters:
+    shape = sets.shape[1], users.column_means.size
+    grants = (users.column_means / np.sqrt(per_user) + rng.uniform(0, 0.05, shape)).clip(EDGE, 1 - EDGE)
+    model = Parameters(grants, sets, np.full(len(sets), 1 / len(sets)), 0.1, 0.5)
+    temperature = users.first_split(rng)
+    while temperature > 1:
+        for _ in range(_STEPS):
+            model = _step(users, model, temperature)[0]
+        model = replace(
+            model, grants=(model.grants + rng.uniform(-_JITTER, _JITTER, shape)).clip(EDGE, 1 - EDGE)
+        )
+        temperature *= _COOLING
+    return _settle(users, model, _FINAL_STEPS)
+
+
+def anneal(
+    users: Users,
+    roles: int,
+    max_per_user: int,
+    restarts: int,
+    rng: Generator,
+    start: Parameters | None = None,
+) -> Parameters:
+    """Return the most likely of several annealed fits, and of one that goes on from `start`."""
+    sets = role_sets(roles, max_per_user)
+
+    def likelihood(model: Parameters) -> float:
+        joint = log_likelihoods(users.rows, model.chances()) + np.log(model.set_weights)
+        return float(users.counts @ special.logsumexp(joint, axis=1))
+
+    fits = [_anneal_once(users, sets, min(roles, max_per_user), rng) for _ in range(restarts)]
+    return max(fits if start is None else [*fits, _settle(users, start, _FINAL_STEPS)], key=likelihood)
+
+
+def rounded(users: Users, model: Parameters) -> Parameters:
+    """Round the roles to 0 and 1 and estimate the noise again, some of which soft roles absorb."""
+    sharp = replace(
+        model, grants=(model.grants > 0.5).astype(float), noise=max(model.noise, 0.05), noise_ones=0.5
+    )
+    return _settle(users, sharp, _ROUNDED_STEPS, learn_grants=False)

@@ -1,0 +1,139 @@
+"""A fitted role model: its roles, its capacity, and what it predicts."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ... import _checks
+from ..._random import child_generator, root_key
+from ..._results import Capacity
+from ..._types import Bools, Floats, Seed
+from ..tables import standard_error
+from .annealing import Users, anneal, rounded
+from .likelihood import Parameters, checked_permissions, log_likelihoods, posterior
+from .sets import MAX_ROLES, check_set_count
+
+_BETAS = np.geomspace(0.02, 4, 16)
+
+
+def user_scores(model: Parameters, X: Any, splits: int, key: np.uint64) -> tuple[Floats, float]:
+    """Return each user's share of the capacity, and the best β.
+
+    Two halves of the permissions each give a user a law over role sets. The score is the log of their
+    overlap, less the log overlap with the average user, which a bad fit could otherwise earn.
+    """
+    chances, prior = model.chances(), model.set_weights
+    scores = np.zeros((_BETAS.size, X.shape[0]))
+    for split in range(splits):
+        half = (child_generator(key, split).permutation(X.shape[1]) % 2).astype(float)
+        views = log_likelihoods(X, chances, half), log_likelihoods(X, chances, 1 - half)
+        for row, beta in zip(scores, _BETAS, strict=True):
+            first, second = (posterior(view, prior, beta) for view in views)
+            by_chance = np.log(first @ (second.mean(axis=0) / prior)) + np.log(
+                second @ (first.mean(axis=0) / prior)
+            )
+            row += (np.log((first * second) @ (1 / prior)) - 0.5 * by_chance) / splits
+    best = int(np.argmax(scores.mean(axis=1)))
+    return (scores[best], float(_BETAS[best])) if scores[best].mean() > 0 else (np.zeros(X.shape[0]), 0.0)
+
+
+class RoleModel:
+    """Roles fitted by `fit_roles`. Every method takes a 0/1 matrix of users by permissions, dense or sparse.
+
+    Attributes
+    ----------
+    roles : ndarray of bool, shape (roles, permissions)
+        What each role grants, the most used role first.
+    grant_probabilities : ndarray, shape (roles, permissions)
+        The same before rounding; capacity and prediction use these.
+    noise, noise_ones : float
+        Given the rounded roles: the share of bits replaced by a coin, and that coin's chance of a 1.
+    """
+
+    def __init__(self, users: Users, soft: Parameters) -> None:
+        order = np.argsort(-(soft.set_weights @ soft.sets), kind="stable")
+        self._soft = replace(soft, grants=soft.grants[order], sets=soft.sets[:, order])
+        self._sharp = rounded(users, self._soft)
+        self.roles: Bools = self._sharp.grants > 0
+        self.grant_probabilities = self._soft.grants.copy()
+        self.noise, self.noise_ones = self._sharp.noise, self._sharp.noise_ones
+
+    def _checked(self, X: Any, least_rows: int = 1) -> Any:
+        matrix = checked_permissions("X", X, least_rows)
+        if matrix.shape[1] != self.roles.shape[1]:
+            raise ValueError(
+                f"X must have the model's {self.roles.shape[1]} permissions, got {matrix.shape[1]}"
+            )
+        return matrix
+
+    def capacity(self, X: Any, *, splits: int = 6, rng: Seed = None) -> Capacity:
+        """Return the capacity in nats a user, on users that the model was not fitted to."""
+        scores, beta = user_scores(
+            self._soft, self._checked(X, 2), _checks.integer("splits", splits, 1, 100), root_key(rng)
+        )
+        return Capacity(float(scores.mean()), float(standard_error(scores)), beta, "roles", scores.size)
+
+    def predict_proba(self, X: Any, observed: Any) -> Floats:
+        """Return each user's chance of each permission, from the entries marked in `observed` alone.
+
+        `observed` is Boolean, with the shape of X or of one row. The other entries may hold anything.
+        """
+        table = _checks.float_array("X", X.toarray() if sparse.issparse(X) else X)
+        seen = np.asarray(observed)
+        if seen.shape not in (table.shape, table.shape[-1:]) or not np.isin(seen, (0, 1)).all():
+            raise ValueError(
+                f"observed must be Boolean with the shape {table.shape} or that of a row, got shape "
+                f"{seen.shape}"
+            )
+        known, chances = self._checked(np.atleast_2d(np.where(seen, table, 0.0))), self._soft.chances()
+        shares = posterior(log_likelihoods(known, chances, seen.astype(float)), self._soft.set_weights)
+        return np.asarray(shares @ chances).reshape(table.shape)
+
+    def assign(self, X: Any) -> Bools:
+        """Return each user's most likely roles, shape (users, roles).
+
+        A user holds no role if that explains the row at least as well.
+        """
+        matrix, model = self._checked(X), self._sharp
+        fits = log_likelihoods(matrix, model.chances())
+        best = (fits + np.log(model.set_weights)).argmax(axis=1)
+        nothing = replace(model, sets=np.zeros((1, len(self.roles))))
+        helps = fits[np.arange(len(best)), best] > log_likelihoods(matrix, nothing.chances())[:, 0] + 1e-9
+        return np.asarray((model.sets[best] > 0) & helps[:, None] & self.roles.any(axis=1))
+
+    def unexplained(self, X: Any) -> Any:
+        """Return a sparse matrix: 1 for a grant that the user's roles do not give, −1 for the reverse."""
+        given = sparse.csr_array(self.assign(X), dtype=float) @ sparse.csr_array(self.roles, dtype=float)
+        return sparse.csr_array(sparse.csr_array(self._checked(X)) - (given > 0).astype(float), dtype=np.int8)
+
+    def __repr__(self) -> str:
+        roles, permissions = self.roles.shape
+        return f"RoleModel({roles} roles over {permissions} permissions, noise={self.noise:.3g})"
+
+
+def checked_effort(max_per_user: int, restarts: int) -> tuple[int, int]:
+    return _checks.integer("max_per_user", max_per_user, 1, MAX_ROLES), _checks.integer(
+        "restarts", restarts, 1, 100
+    )
+
+
+def fit_roles(
+    X: Any, n_roles: int, *, max_per_user: int = 2, restarts: int = 2, rng: Seed = None
+) -> RoleModel:
+    """Fit `n_roles` roles to a 0/1 matrix of users by permissions, by deterministic annealing.
+
+    A user holds up to `max_per_user` roles; 1 is single-assignment clustering. The most likely of
+    `restarts` fits is kept. More than 5000 role sets are refused.
+
+    >>> roles = np.kron(np.eye(2), np.ones(3))
+    >>> fit_roles(np.tile([roles[0], roles[1], roles[0], roles.sum(axis=0)], (9, 1)), 2, rng=0).roles * 1
+    array([[1, 1, 1, 0, 0, 0],
+           [0, 0, 0, 1, 1, 1]])
+    """
+    matrix, roles = checked_permissions("X", X, 1), _checks.integer("n_roles", n_roles, 1, MAX_ROLES)
+    max_per_user, restarts = checked_effort(max_per_user, restarts)
+    check_set_count(roles, max_per_user, matrix.shape)
+    users = Users(matrix)
+    return RoleModel(users, anneal(users, roles, max_per_user, restarts, child_generator(root_key(rng))))

@@ -1,0 +1,78 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import ascsample as asc
+from ascsample.experiments.boolean_data import five_patterns, with_coin_flips
+from ascsample.models.rank import svd
+from ascsample.models.rank.codes import code_scores
+
+
+@given(st.integers(1, 12), st.integers(1, 12), st.data())
+def test_denoising_is_the_truncated_svd(rows, columns, data):
+    rank = data.draw(st.integers(0, min(rows, columns)))
+    X = 5 + np.random.default_rng(rows * columns).normal(size=(rows, columns))
+    left, values, right = np.linalg.svd(X - X.mean(), full_matrices=False)
+    assert_allclose(asc.denoise(X, rank), X.mean() + left[:, :rank] * values[:rank] @ right[:rank], atol=1e-8)
+
+
+def test_the_iterative_path_finds_the_same_vectors(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 3)) @ rng.normal(size=(3, 200)) + rng.normal(size=(300, 200))
+    expected = asc.denoise(X, 3)
+    monkeypatch.setattr(svd, "_GRAM_SIDE", 10)
+    assert_allclose(asc.denoise(X, 3), expected, atol=1e-6)
+
+
+def test_scores_are_log_ratios_of_normal_densities():
+    first, second = np.random.default_rng(0).normal(size=(2, 30, 3))
+
+    def log_density(points, covariance):
+        return stats.multivariate_normal(np.zeros(3), covariance + 0.7 * np.eye(3)).logpdf(points)
+
+    by_chance = log_density(first, second.T @ second / 30) + log_density(second, first.T @ first / 30)
+    assert_allclose(
+        code_scores(first, second, np.array([0.7]))[0], log_density(first - second, 0) - by_chance / 2
+    )
+
+
+@pytest.mark.parametrize(("noise", "tables"), [(0.4, 1), (0.6, 1), (0.7, 2)])
+def test_five_patterns_have_rank_five(noise, tables):
+    clean = five_patterns(rng := np.random.default_rng(0))
+    selection = asc.select_rank(*(with_coin_flips(rng, clean, noise) for _ in range(tables)), rng=0)
+    assert selection.best == 5
+    assert set(np.unique(selection.denoised)) == {0, 1}
+    assert (selection.denoised != clean).mean() < (0.01 if noise == 0.4 else noise / 4)
+
+
+@pytest.mark.parametrize("shape", [(200, 100), (40, 300), (300, 6)])
+def test_noise_has_rank_zero(shape):
+    ranks = [
+        asc.select_rank(np.random.default_rng(seed).normal(size=shape), max_rank=6, splits=2, rng=0).best
+        for seed in range(20)
+    ]
+    assert np.count_nonzero(ranks) <= 2
+
+
+def test_exact_constant_and_rescaled_matrices():
+    rng = np.random.default_rng(0)
+    X = stats.zscore(rng.normal(size=(60, 3))) @ rng.normal(size=(3, 40))
+    assert asc.select_rank(X, rng=0).best == asc.select_rank(1e-200 * (X + 9), rng=0).best == 3
+    constant = asc.select_rank(np.full((20, 20), 0.1), rng=0)
+    assert (constant.best, constant.capacity.max()) == (0, pytest.approx(0, abs=1e-6))
+    assert_allclose(constant.denoised, 0.1)
+    with pytest.warns(UserWarning, match="larger max_rank"):
+        asc.select_rank(X, max_rank=2, rng=0)
+    with pytest.raises(ValueError, match="at least 10 rows"):
+        asc.select_rank(X[:5])
+
+
+def test_the_command_writes_the_denoised_matrix(command):
+    clean = five_patterns(rng := np.random.default_rng(0))
+    pd.DataFrame(with_coin_flips(rng, clean, 0.4)).add_prefix("bit").to_csv("bits.csv")
+    assert "rank: 5" in command.text("rank", "bits.csv", "--out", "clean.csv", "--plot", "rank.pdf")
+    assert (pd.read_csv("clean.csv", index_col=0).to_numpy() != clean).mean() < 0.01
