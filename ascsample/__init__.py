@@ -4,7 +4,8 @@ The names in `__all__` are the public interface; every submodule is private. Eac
 module on first use, so the import is instant and needs no optional package.
 """
 
-import importlib
+import contextlib
+import importlib.util
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
@@ -115,6 +116,10 @@ if TYPE_CHECKING:
     from .subsets.distribution import SubsetDistribution
     from .subsets.uniform import uniform_supports
 else:
+    # Without the extra, the name still says what to install, but `import *` and `help` pass over it.
+    with contextlib.suppress(ImportError, ValueError):
+        if importlib.util.find_spec("sklearn") is None:
+            __all__.remove("CapacitySelector")
 
     def __getattr__(name: str) -> object:
         if name not in _MODULES:

@@ -12,7 +12,9 @@ from ._types import Floats
 
 CurveFunction = Callable[[Floats], Floats]
 
-_ZOOM_POINTS = 9
+# A scan stops short of where rounding error in the costs would begin to break their ties.
+LAST_OCTAVE = 36
+_ZOOMS, _ZOOM_POINTS = 10, 9
 _ROUNDING = 1e-13
 
 
@@ -32,14 +34,15 @@ def vertex(betas: Floats, values: Floats) -> float:
     return float(betas[best] * (betas[best + 1] / betas[best]) ** offset)
 
 
-def maximise(function: CurveFunction, scale: float, zooms: int = 10) -> tuple[float, float]:
+def maximise(function: CurveFunction, scale: float) -> tuple[float, float]:
     """Return the best β ≥ 0 of a noiseless function that is 0 at β = 0, and its value.
 
     `scale` is a typical β. The answer is (0, 0) if nothing is positive, and has β = inf if the
     function never comes down again.
     """
-    # The scan stops short of where rounding error in the costs would begin to break their ties.
-    betas = np.concatenate([octaves(scale, 16, -5), octaves(scale, 4, 10, 3), octaves(scale, -11, 36)])
+    betas = np.concatenate(
+        [octaves(scale, 16, -5), octaves(scale, 4, 10, 3), octaves(scale, -11, LAST_OCTAVE)]
+    )
     values = function(betas)
     peak = float(values.max())
     noise = _ROUNDING * max(1.0, peak)
@@ -47,7 +50,7 @@ def maximise(function: CurveFunction, scale: float, zooms: int = 10) -> tuple[fl
         return 0.0, 0.0
     if values[-1] >= peak - noise:
         return np.inf, float(values[-1])
-    for _ in range(zooms):
+    for _ in range(_ZOOMS):
         best = int(np.argmax(values))
         betas = np.geomspace(betas[max(best - 1, 0)], betas[min(best + 1, len(betas) - 1)], _ZOOM_POINTS)
         values = function(betas)
@@ -58,7 +61,7 @@ def maximise(function: CurveFunction, scale: float, zooms: int = 10) -> tuple[fl
 def plotting_grid(function: CurveFunction, best: float, value: float, scale: float) -> Floats:
     """Return evenly spaced β that show the rise and the peak, with a finite optimum among them."""
     if np.isinf(best):
-        betas = octaves(scale, 16, 36)
+        betas = octaves(scale, 16, LAST_OCTAVE)
         best = float(betas[np.argmax(function(betas) >= 0.99 * value)])
     return np.arange(121) / 40 * (best or scale)
 

@@ -40,6 +40,7 @@ def test_without_the_extras_the_main_job_runs_and_the_rest_says_what_to_install(
         sys.modules.update(dict.fromkeys(["sklearn", "pandas", "openpyxl", "distributed"]))
         sys.stderr = sys.stdout
         import ascsample
+        from ascsample import *
         from ascsample.cli import main
         assert main(["highdim", "--dims", "9", "--sigma", "5"]) == 0
         assert main(["select", "table.csv"]) == main(["highdim", "--scheduler", "unused"]) == 2

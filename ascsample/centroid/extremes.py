@@ -182,17 +182,17 @@ def work_per_draw(k: int, explicit: int, evaluations: int) -> float:
 def extremes_sampler(objective: Objective, key: np.uint64, explicit: int) -> SobolSampler:
     """The slope is a central difference on shared draws, whose relative error is about 1e-8."""
     layout, size = make_layout(objective.d, objective.k, explicit), objective.betas.size
-    step = _RELATIVE_STEP * objective.betas
-    betas = (
-        np.concatenate([objective.betas + step, objective.betas - step])
-        if objective.slope
-        else objective.betas
-    )
+    # Near 0 a difference drowns in rounding, but there the slope is proportional to β.
+    least = 1e-3 / max(1.0, float(objective.rays.noise.max()) ** 2)
+    at = np.maximum(objective.betas, least)
+    step = _RELATIVE_STEP * at
+    betas = np.concatenate([at + step, at - step]) if objective.slope else objective.betas
+    per_difference = objective.betas / at / (2 * step)
 
     def add_up(net: Net, scrambles: tuple[int, int], points: tuple[int, int]) -> tuple[Floats, Floats]:
         sums = np.zeros((scrambles[1] - scrambles[0], betas.size))
         control = _add_up(net, key, scrambles[0], points, layout, objective.rays, betas, sums)
-        return (sums[:, :size] - sums[:, size:]) / (2 * step) if objective.slope else sums, control
+        return (sums[:, :size] - sums[:, size:]) * per_difference if objective.slope else sums, control
 
     work = work_per_draw(objective.k, explicit, betas.size * objective.rays.weight.size)
     return SobolSampler(add_up, objective.k + explicit + 1, size, work)

@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
@@ -15,6 +16,7 @@ from ..experiments import boolean_figures, cluster_figures
 from ..experiments.capacity_map import save_capacity_map
 from ..experiments.highdim import PAPER_DIMS, run_studies
 from ..experiments.highdim_figure import save_study
+from ..experiments.wine_figure import save_wine_selection
 from . import channel, common, permissions, table
 
 Drawing = Callable[[Path, int, int], list[Path]]  # takes the folder, the seed and the workers
@@ -42,6 +44,7 @@ FIGURES: dict[str, Drawing] = {
     "capacity_map": save_capacity_map,
     "table1": partial(_with_defaults, table),
     "channel": partial(_with_defaults, channel),
+    "wine_selection": save_wine_selection,
     "mixture_2d": cluster_figures.save_mixture_2d,
     "gibbs_clusters": cluster_figures.save_gibbs_clusters,
     "phase_diagram": cluster_figures.save_phase_diagram,
@@ -62,6 +65,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     names = [_checks.choice("NAME", name, [*FIGURES, _FROM_FILE]) for name in arguments.names or FIGURES]
+    if not arguments.names and not (find_spec("sklearn") and find_spec("pandas")):
+        names.remove("wine_selection")
+        warnings.warn('wine_selection is left out, since it needs the extra "learn"', stacklevel=1)
     drawings, notes = {name: FIGURES[name] for name in names if name in FIGURES}, []
     if _FROM_FILE in names and not arguments.roles:
         raise ValueError(f"{_FROM_FILE} needs --roles FILE")

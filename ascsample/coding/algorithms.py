@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from .. import _checks
 from .._results import Capacity, Curve
-from .._search import maximise, plotting_grid
+from .._search import LAST_OCTAVE, maximise, plotting_grid
+from .._threads import spans
 from .._types import Floats
 from ..subsets.pairs import pair_information
 from ..subsets.uniform import check_k_within_d
@@ -18,6 +19,7 @@ from .hard_sets import HardSets, all_subsets, subset_costs
 
 WEIGHTS = ("boltzmann", "hard")
 MAX_ENTRIES = 5 * 10**7
+_PIECE = 2**22
 
 PairCurves = Callable[[Floats], Floats]  # from a grid to values of shape (pairs, grid)
 
@@ -62,44 +64,53 @@ def mean_and_stderr(values: Floats) -> tuple[Floats, Floats]:
         return values.mean(axis=0), values.std(axis=0, ddof=1) / math.sqrt(len(values))
 
 
-def _curve(information: PairCurves, grid: Floats, optimum: tuple[float, float] | None, weights: str) -> Curve:
+def _summary(information: PairCurves, pairs: int, grid: Floats) -> Floats:
+    """Return rows of means and of standard errors, a few grid points at a time to bound the memory."""
+    pieces = spans(0, grid.size, 1 + _PIECE // pairs)
+    return np.hstack([mean_and_stderr(information(grid[first:last])) for first, last in pieces])
+
+
+def _curve(
+    summary: PairCurves, pairs: int, grid: Floats, optimum: tuple[float, float] | None, weights: str
+) -> Curve:
     """`optimum` is the best parameter and one at which to evaluate it; None means the best of the grid."""
-    values = information(grid)
-    value, stderr = mean_and_stderr(values)
+    value, stderr = summary(grid)
     if optimum is None:
         place = int(np.argmax(value))
         best, top, error = float(grid[place]), value[place], stderr[place]
         if not top > 0:  # the search includes uniform weights, which carry nothing
             best, top, error = (math.inf if weights == "hard" else 0.0), 0.0, 0.0
     else:
-        best, ((top,), (error,)) = optimum[0], mean_and_stderr(information(np.array(optimum[1:])))
-    capacity = Capacity(max(float(top), 0.0), float(error), best, weights, len(values))
+        best, (top, error) = optimum[0], summary(np.array(optimum[1:]))[:, 0]
+    capacity = Capacity(max(float(top), 0.0), float(error), best, weights, pairs)
     parameter = "gamma" if weights == "hard" else "beta"
-    return Curve(grid, value, stderr, weights, len(values), capacity=capacity, parameter=parameter)
+    return Curve(grid, value, stderr, weights, pairs, capacity=capacity, parameter=parameter)
 
 
-def boltzmann_curve(information: PairCurves, betas: Floats | None, scale: float) -> Curve:
+def boltzmann_curve(information: PairCurves, pairs: int, betas: Floats | None, scale: float) -> Curve:
     """Return the mean curve and its optimum; `scale` is a typical β."""
+    summary = partial(_summary, information, pairs)
     if betas is not None:
-        return _curve(information, betas, None, "boltzmann")
+        return _curve(summary, pairs, betas, None, "boltzmann")
 
     def mean(grid: Floats) -> Floats:
-        return np.asarray(information(grid).mean(axis=0))
+        return np.asarray(summary(grid)[0])
 
     best, value = maximise(mean, scale)
-    return _curve(
-        information, plotting_grid(mean, best, value, scale), (best, min(best, scale * 2**36)), "boltzmann"
-    )
+    optimum = best, min(best, scale * 2**LAST_OCTAVE)
+    return _curve(summary, pairs, plotting_grid(mean, best, value, scale), optimum, "boltzmann")
 
 
-def hard_curve(sets: HardSets, gammas: Floats | None) -> Curve:
+def _hard_curve(first: Floats, second: Floats, gammas: Floats | None) -> Curve:
+    sets = HardSets(first, second)
+    summary = partial(_summary, sets.information, len(first))
     if gammas is not None:
-        return _curve(sets.information, gammas, None, "hard")
+        return _curve(summary, len(first), gammas, None, "hard")
     best = sets.best_width()
-    return _curve(sets.information, np.union1d(sets.typical_widths(), best), (best, best), "hard")
+    return _curve(summary, len(first), np.union1d(sets.typical_widths(), best), (best, best), "hard")
 
 
-def typical_beta(first: Floats, second: Floats) -> float:
+def _typical_beta(first: Floats, second: Floats) -> float:
     """Return one over the typical distance of a value from the middle of its vector."""
     stride = 1 + first.shape[1] // 10**5
     values = np.concatenate([first, second])
@@ -143,8 +154,10 @@ def cost_capacity(
     """
     grid, (first, second) = checked_grid(weights, betas, gammas), _checked_pairs(first, second)
     if weights == "hard":
-        return hard_curve(HardSets(first, second), grid)
-    return boltzmann_curve(BoltzmannWeights(first, second).information, grid, typical_beta(first, second))
+        return _hard_curve(first, second, grid)
+    return boltzmann_curve(
+        BoltzmannWeights(first, second).information, len(first), grid, _typical_beta(first, second)
+    )
 
 
 def score_capacity(
@@ -172,6 +185,6 @@ def score_capacity(
     if weights == "hard":
         subsets = all_subsets(first.shape[1], k)
         _check_size(len(first) * len(subsets))
-        return hard_curve(HardSets(subset_costs(first, subsets), subset_costs(second, subsets)), grid)
-    scale = typical_beta(first, second) if grid is None else 1.0
-    return boltzmann_curve(partial(pair_information, first, second, k), grid, scale)
+        return _hard_curve(subset_costs(first, subsets), subset_costs(second, subsets), grid)
+    scale = _typical_beta(first, second) if grid is None else 1.0
+    return boltzmann_curve(partial(pair_information, first, second, k), len(first), grid, scale)

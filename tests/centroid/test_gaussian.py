@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import ascsample as asc
 from tests import oracles
@@ -111,6 +112,13 @@ def test_gradient_is_the_derivative_of_the_curve_on_the_same_draws(method, k):
     below, above = asc.information_curve([2.999, 3.001], 150, k, 3, **options).value
     slope = asc.information_gradient(3, 150, k, 3, **options).value
     assert slope == pytest.approx((above - below) / 0.002, rel=1e-5)
+
+
+@pytest.mark.parametrize("beta", [1e-12, 1e-5, 1e-3])
+def test_the_gradient_near_zero_is_proportional_to_beta(beta):
+    # f is β² times the covariance of the two data sets' scores under the uniform law, 4·Var(μ·μ0).
+    result = asc.information_gradient(beta, 1000, 4, 2, method="extremes", rng=0)
+    assert result.value == pytest.approx(8 * beta * stats.hypergeom.var(1000, 4, 4), rel=0.01)
 
 
 def test_gibbs_gradient_approaches_the_exact_one_on_the_same_draws():

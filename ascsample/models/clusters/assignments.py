@@ -162,4 +162,4 @@ def assignment_capacity(first: Any, second: Any, *, align: bool = True, betas: A
     """
     first, second = (np.log(np.maximum(table, _LEAST_TEMPERED)) for table in _checked_pair(first, second))
     grid = None if betas is None else _checks.grid("betas", betas)
-    return boltzmann_curve(tempered(first, second, 1.0 if align else 0.0), grid, 1.0)
+    return boltzmann_curve(tempered(first, second, 1.0 if align else 0.0), first.shape[1], grid, 1.0)
