@@ -5,6 +5,8 @@ import common
 # isort: split
 import itertools
 import warnings
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import numpy as np
 from sklearn.decomposition import PCA
@@ -13,7 +15,7 @@ import ascsample as asc
 from ascsample.experiments.boolean_data import five_patterns, with_coin_flips
 
 warnings.simplefilter("ignore")
-SEEDS = range(1000, 1030)
+SEEDS = range(1000, 1300)
 MAX_RANK = 12
 
 
@@ -48,10 +50,13 @@ def boolean(share):
     return case
 
 
-def gaussian(strength):
+def gaussian(strength, uneven=None):
+    """`uneven` is the shape of log-normal noise scales, whose mean square is 1."""
+
     def case(rng):
         left, right = (np.linalg.qr(rng.standard_normal((size, 5)))[0] for size in (200, 100))
-        return list(strength * 20_000**0.25 * left @ right.T + rng.standard_normal((2, 200, 100))), None
+        noise = rng.standard_normal((2, 200, 100)) * (rng.lognormal(-0.25, 0.5, uneven) if uneven else 1)
+        return list(strength * 20_000**0.25 * left @ right.T + noise), None
 
     return case
 
@@ -61,30 +66,29 @@ CASES |= {
     "pure noise": (boolean(1.0), 0),
     "Gaussian, strong": (gaussian(3), 5),
     "Gaussian, weak": (gaussian(1.5), 5),
+    "uneven rows": (gaussian(4, (200, 1)), 5),
+    "uneven columns": (gaussian(4, 100), 5),
 }
 
 
-def accuracy():
+def trial(name, seed):
+    """Return whether each method is right, and the share of wrong bits that our rank leaves."""
+    case, rank = CASES[name]
+    (X, X2), clean = case(rng := np.random.default_rng(seed))
+    ours = asc.select_rank(X, rng=seed)
+    peers = [peer(X - X.mean(), rng) for peer in (gavish_donoho, minka, bi_cross_validation)]
+    found = np.array([ours.best, *peers, asc.select_rank(X, X2, rng=seed).best])
+    return found == rank, (ours.denoised != clean).mean() if rank and clean is not None else np.nan
+
+
+def accuracy(pool):
     rows = []
-    for name, (case, rank) in CASES.items():
-        found, wrong_bits = [], []
-        for seed in SEEDS:
-            (X, X2), clean = case(rng := np.random.default_rng(seed))
-            ours = asc.select_rank(X, rng=seed)
-            peers = [peer(X - X.mean(), rng) for peer in (gavish_donoho, minka, bi_cross_validation)]
-            found.append([ours.best, *peers, asc.select_rank(X, X2, rng=seed).best])
-            wrong_bits.append(100 * (ours.denoised != clean).mean())
-        bits = f"{common.means_with_errors(wrong_bits, 2)[0]}%" if rank and clean is not None else ""
-        rows.append([name, *(np.array(found) == rank).sum(axis=0), bits])
-    header = [
-        "right, of 30",
-        "capacity",
-        "Gavish–Donoho",
-        "Minka",
-        "bi-cross-validation",
-        "capacity, two matrices",
-        "wrong bits left",
-    ]
+    for name in CASES:
+        right, wrong = map(np.array, zip(*pool.map(partial(trial, name), SEEDS, chunksize=10), strict=True))
+        bits = "" if np.isnan(wrong[0]) else common.means_with_errors(100 * wrong, 2)[0]
+        rows.append([name, right[:30, 0].sum(), *common.means_with_errors(100 * right, 0), bits])
+    methods = ["capacity", "Gavish–Donoho", "Minka", "bi-cross-validation", "capacity, two matrices"]
+    header = ["data", "capacity, of the first 30", *(f"{name}, %" for name in methods), "wrong bits left, %"]
     common.publish("rank", header, rows)
 
 
@@ -105,4 +109,5 @@ if __name__ == "__main__":
     if common.wants("speed"):
         speed()
     if common.wants("accuracy"):
-        accuracy()
+        with ProcessPoolExecutor() as pool:
+            accuracy(pool)

@@ -10,6 +10,7 @@ import ascsample as asc
 from ascsample.experiments.boolean_data import five_patterns, with_coin_flips
 from ascsample.models.rank import svd
 from ascsample.models.rank.codes import code_scores
+from ascsample.models.rank.noise_edge import components_above_noise
 
 
 @given(st.integers(1, 12), st.integers(1, 12), st.data())
@@ -56,6 +57,32 @@ def test_noise_has_rank_zero(shape):
         for seed in range(20)
     ]
     assert np.count_nonzero(ranks) <= 2
+
+
+@pytest.mark.parametrize("spread", [0.0, 0.5])
+def test_the_edge_of_even_or_uneven_noise_is_passed_by_signal_and_seldom_by_noise(spread):
+    rng, counts = np.random.default_rng(0), []
+    for _ in range(100):
+        scales = np.outer(rng.lognormal(0, spread, 120), rng.lognormal(0, spread, 60))
+        X = 3 * rng.normal(size=(120, 3)) @ rng.normal(size=(3, 60)) + scales * rng.normal(size=(120, 60))
+        counts.append([components_above_noise(X, least, 6, rng) for least in (2, 3)])
+    assert np.min(counts) == 3
+    assert np.mean(np.array(counts)[:, 1] > 3) < 0.2
+
+
+def test_a_matrix_without_noise_has_nothing_past_its_rank():
+    rng = np.random.default_rng(0)
+    X = np.pad(rng.normal(size=(50, 3)) @ rng.normal(size=(3, 30)), 2)
+    assert [components_above_noise(X, least, 8, rng) for least in (1, 3)] == [3, 3]
+
+
+def test_a_tie_in_capacity_is_broken_by_the_singular_values():
+    selections = []
+    for seed in range(25):
+        clean = five_patterns(rng := np.random.default_rng(seed))
+        selections.append(asc.select_rank(with_coin_flips(rng, clean, 0.7), max_rank=8, splits=2, rng=seed))
+    moved = [each for each in selections if each.best != each.capacity.argmax()]
+    assert moved and all("singular values" in each.reason for each in moved)
 
 
 def test_exact_constant_and_rescaled_matrices():

@@ -14,6 +14,7 @@ from ..._results import Selection
 from ..._types import Bools, Floats, Seed
 from ..tables import GATE, checked_table, checked_tables, standard_error, warn_at_limit
 from .codes import code_scores, column_half_codes
+from .noise_edge import components_above_noise
 from .svd import leading_right_vectors, truncate
 
 MAX_RANK = 500
@@ -94,6 +95,24 @@ def _row_scores(folds: list[_Fold], rank: int) -> Floats:
     return np.asarray(scores[scores.mean(axis=1).argmax()])
 
 
+def _best_rank(scores: Floats, units: list[Floats], rng: np.random.Generator) -> tuple[int, str]:
+    peak = int(np.argmax(scores.mean(axis=1)))
+    if not scores[peak].mean() > GATE * standard_error(scores[peak]) + 1e-9:
+        return 0, f"no rank's capacity is {GATE:g} standard errors above 0"
+    losses = scores[peak] - scores
+    tied = np.flatnonzero(losses.mean(axis=1) <= standard_error(losses))
+    best = peak
+    # Held-out halves of one matrix miss faint components, which the whole spectrum still shows.
+    if tied.size > 1 and len(units) == 1:
+        best = int(tied[tied <= components_above_noise(units[0], tied[0], tied[-1], rng)][-1])
+    if best == peak:
+        return best, "it has the greatest capacity"
+    return (
+        best,
+        f"its capacity is within a standard error of rank {peak}'s, and the singular values favour it",
+    )
+
+
 def select_rank(
     X: ArrayLike,
     X2: ArrayLike | None = None,
@@ -149,12 +168,11 @@ def select_rank(
         for number in range(_FOLDS):
             folds.append(_Fold(units, fold_of == number, largest, splits, child_generator(key, number)))
             advance(1)
-    del units
     scores = np.array([np.zeros(rows), *(_row_scores(folds, rank) for rank in range(1, largest + 1))])
     capacity, stderr = scores.mean(axis=1).clip(0), standard_error(scores)
-    best, reason = int(np.argmax(capacity)), "it has the greatest capacity"
-    if not capacity[best] > GATE * stderr[best] + 1e-9 or not any(np.ptp(table) for table in tables):
-        best, reason = 0, f"no rank's capacity is {GATE:g} standard errors above 0"
+    varies = any(np.ptp(table) for table in tables)
+    best, reason = _best_rank(scores * varies, units, child_generator(key, "edge"))
+    del units
     warn_at_limit(best, largest, "max_rank" if largest == limit else "matrix")
     return RankSelection(
         best, np.arange(largest + 1), capacity, stderr, "rank", reason, _denoised(tables, best, None, key)
