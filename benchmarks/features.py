@@ -63,17 +63,16 @@ PEERS = {
     "L1, 5-fold": l1,
     "stability": stability,
 }
+SLOW = ("lasso", "L1, 5-fold", "stability")
 
 
-def signal_table(name, score, seed):
+def signal_table(name, which, seed):
+    """`which` is a peer's name or one of our scores."""
     X, y, true = cases.SIGNAL[name](np.random.default_rng(seed))
-    return [
-        cases.f1(select(X, y, seed), true) for select in (partial(capacity, score=score), *PEERS.values())
-    ]
+    return cases.f1(PEERS[which](X, y, seed) if which in PEERS else capacity(X, y, seed, which), true)
 
 
 def noise_table(name, which, seed):
-    """`which` is a peer's name or one of our scores."""
     groups = np.repeat(np.arange(20), 5) if name == "repeated subjects" else None
     X, y = (
         cases.NOISE[name](np.random.default_rng(seed), 100, 500),
@@ -114,8 +113,13 @@ def accuracy(pool):
             pool.map(function, range(FIRST_SEED, FIRST_SEED + count), chunksize=5), places
         )
 
-    runs = [(name, "rank") for name in cases.SIGNAL] + [("correlated regression", "lasso")]
-    rows = [[name, score, *means(partial(signal_table, name, score), 30, 3)] for name, score in runs]
+    rows = []
+    for name in cases.SIGNAL:
+        f1 = {
+            which: means(partial(signal_table, name, which), 30 if which in SLOW else 200, 3)[0]
+            for which in ("rank", *(["lasso"] if "regression" in name else []), *PEERS)
+        }
+        rows += [[name, ours, f1[ours], *map(f1.get, PEERS)] for ours in f1 if ours not in PEERS]
     common.publish("features-f1", ["case", "our score", "capacity", *PEERS], rows)
     counts = {"rank": 1000, "lasso": 200, "SelectFdr 5%": 1000, "L1, 5-fold": 40, "stability": 40}
     rows = [
