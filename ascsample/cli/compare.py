@@ -49,11 +49,8 @@ def run(arguments: argparse.Namespace) -> None:
             with_error(row["null_capacity"], row["null_stderr"]),
         )
         lines.append([row["score"], str(row["k"]), real, null, f"{row['pvalue']:.3f}"])
+    text = [*problem.describe(task), align(lines, left=1)]
+    if all(row["capacity"] <= row["null_capacity"] for row in table):
+        text.append("no ranking repeats better than by chance: either no column matters, or all do equally")
     data = {"task": task, "scores": list(table), "skipped": problem.sheet.skipped}
-    common.report(
-        arguments,
-        "\n".join([*problem.describe(task), align(lines, left=1)]),
-        data,
-        files,
-        problem.sheet.notes,
-    )
+    common.report(arguments, "\n".join(text), data, files, problem.sheet.notes)

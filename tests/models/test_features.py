@@ -209,6 +209,14 @@ def test_capacity_prefers_the_right_score_and_exposes_a_useless_one():
     assert spread["null_capacity"] > 10
 
 
+def test_the_commands_explain_a_table_whose_columns_all_matter_equally(command):
+    X, y = table(d=6)
+    pd.DataFrame(X + 5 * y[:, None]).add_prefix("x").assign(y=y).to_csv("all.csv", index=False)
+    selected = command.text("select", "all.csv", "--target", "y")
+    assert "selected 6 of 6" in selected and "nats" not in selected
+    assert "all do equally" in command.text("compare", "all.csv", "--target", "y")
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
