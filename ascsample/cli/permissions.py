@@ -9,11 +9,15 @@ import numpy as np
 from scipy import sparse
 
 from .reading import Sheet, add_reading_flags, read_sheet
+from .reading.cells import TRUTH, is_text
 
 _USER_WORDS = ("user", "login", "account", "employee", "person", "member", "subject", "name", "uid", "id")
 _PERMISSION_WORDS = ("permission", "perm", "entitlement", "privilege", "resource", "right", "grant", "group")
 _ENDINGS = ("", "s", "id", "_id", " id", "name", "_name", " name")
-_HINTS = [word + ending for word in (*_USER_WORDS, *_PERMISSION_WORDS) for ending in _ENDINGS]
+_USER_NAMES, _PERMISSION_NAMES = (
+    {word + ending for word in words for ending in _ENDINGS} for words in (_USER_WORDS, _PERMISSION_WORDS)
+)
+_FLAGS = {"0", "1", "0.0", "1.0", "x", "✓", "✔", *TRUTH}
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -42,8 +46,9 @@ def _natural(name: str) -> list[tuple[int, str]]:
 
 def _from_pairs(sheet: Sheet, columns: list[str]) -> Permissions:
     if len(columns) != 2:
+        hint = "; --ignore all but the users and the permissions" * (len(columns) > 2)
         raise ValueError(
-            f"{sheet.source}: a list of pairs needs 2 columns, got {len(columns)}; --ignore the others"
+            f"{sheet.source}: as a list of pairs it needs 2 columns with values, and has {len(columns)}{hint}"
         )
     if columns[0].casefold().startswith(_PERMISSION_WORDS) and columns[1].casefold().startswith(_USER_WORDS):
         columns = columns[::-1]
@@ -89,15 +94,55 @@ def _from_table(sheet: Sheet) -> Permissions:
     )
 
 
+def _holds_flags(sheet: Sheet, column: str) -> bool:
+    return {text.casefold() for text in sheet.texts(column) if text} <= _FLAGS
+
+
+def _named_pair(sheet: Sheet, columns: list[str]) -> list[str] | None:
+    """Return the columns that the header calls user and permission, if users repeat, as only in a list."""
+    users, permissions = (
+        [column for column in columns if column.casefold() in names and not _holds_flags(sheet, column)]
+        for names in (_USER_NAMES, _PERMISSION_NAMES)
+    )
+    users = [column for column in users if len(set(sheet.texts(column))) < len(sheet.frame)]
+    return users + permissions if len(users) == len(permissions) == 1 else None
+
+
+def _is_indexed_pair(sheet: Sheet, columns: list[str]) -> bool:
+    return len(columns) == 3 and sheet.texts(columns[0]) == list(map(str, range(len(sheet.frame))))
+
+
+def _pair_columns(sheet: Sheet, columns: list[str]) -> list[str]:
+    """Drop an index, and whatever else an export carries beside a named pair."""
+    if _is_indexed_pair(sheet, columns):
+        sheet.notes.append(f"skipped the column {columns[0]!r}: an index")
+        return columns[1:]
+    pair = _named_pair(sheet, columns) or columns
+    for column in (column for column in columns if column not in pair):
+        if _holds_flags(sheet, column):
+            raise ValueError(
+                f"{sheet.source}: the column {column!r} may say which pairs are granted; "
+                "keep only the granted rows, and --ignore it"
+            )
+        sheet.notes.append(f"skipped the column {column!r}: every row counts as a grant")
+    return pair
+
+
+def _looks_listed(sheet: Sheet, columns: list[str]) -> bool:
+    if len(columns) == 2 or _is_indexed_pair(sheet, columns):
+        return not all(_holds_flags(sheet, column) for column in columns[-2:])
+    if _named_pair(sheet, columns):
+        return sum(_holds_flags(sheet, column) for column in columns) < 2
+    return all(
+        not _holds_flags(sheet, column) and all(is_text(text) for text in sheet.texts(column) if text)
+        for column in columns
+    )
+
+
 def read_permissions(name: str, arguments: argparse.Namespace) -> Permissions:
-    sheet = read_sheet(name, arguments, _HINTS)
+    sheet = read_sheet(name, arguments, _USER_NAMES | _PERMISSION_NAMES)
     ignored = {sheet.find(column) for column in arguments.ignore}
     columns = [column for column in sheet.names if column not in ignored and any(sheet.texts(column))]
-    is_index = len(columns) == 3 and sheet.texts(columns[0]) == list(map(str, range(len(sheet.frame))))
-    listed = columns[is_index:]
-    looks_listed = len(listed) == 2 and any(set(sheet.texts(column)) - {"0", "1", None} for column in listed)
-    if arguments.layout == "pairs" or (arguments.layout == "auto" and looks_listed):
-        if is_index:
-            sheet.notes.append(f"skipped the column {columns[0]!r}: an index")
-        return _from_pairs(sheet, listed)
+    if arguments.layout == "pairs" or (arguments.layout == "auto" and _looks_listed(sheet, columns)):
+        return _from_pairs(sheet, _pair_columns(sheet, columns))
     return _from_table(sheet)

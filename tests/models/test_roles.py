@@ -115,7 +115,10 @@ FORMS = {
     "pairs without a header, shuffled and repeated": pd.concat([PAIRS, PAIRS])
     .sample(frac=1, random_state=0)
     .to_csv(index=False, header=False, sep=";"),
+    "pairs among other columns": PAIRS.assign(since=2020, remark="ok").iloc[:, [2, 0, 3, 1]].to_csv(),
+    "pairs with odd spaces": PAIRS.to_csv(index=False).replace(" ", "\xa0", 3).replace(" ", "  ", 3),
     "table": TABLE.to_csv(),
+    "table with a column of groups": TABLE.assign(group="staff").to_csv(),
     "ticks": TABLE.replace({1: "x", 0: ""}).to_csv(),
     "truth values": TABLE.astype(bool).to_csv(sep="\t"),
 }
@@ -130,6 +133,20 @@ def test_the_command_reads_pairs_and_tables_alike(command, form):
     assert Path("mined/unexplained.csv").read_text() == "user,permission,kind\nann 7,'=door0,extra\n"
     assert len(pd.read_csv("mined/roles.csv")) == 24
     assert len(pd.read_csv("mined/user_roles.csv")) == 60
+
+
+@pytest.mark.parametrize(
+    ("frame", "message"),
+    [
+        (PAIRS.assign(granted="no"), "'granted' may say which pairs are granted"),
+        (PAIRS.set_axis(["who", "what"], axis=1).assign(why="ok"), "--ignore all but the users"),
+        (PAIRS[["Permission"]], "needs 2 columns with values, and has 1"),
+        (2 * TABLE, "row 2, column '=door0': 2 is neither 0 nor 1"),
+    ],
+)
+def test_a_file_of_neither_form_is_refused(command, frame, message):
+    frame.to_csv("access.csv", index=False)
+    assert message in command.refusal("roles", "access.csv")
 
 
 def test_numbered_pairs_and_the_prediction_figure(command):

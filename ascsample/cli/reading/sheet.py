@@ -37,6 +37,11 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--keep", **columns, help="use these columns though they look like an index or an ID")
 
 
+def _tidy(name: str) -> str:
+    """Give one spelling to names that look alike: accents composed, and any gap a single space."""
+    return unicodedata.normalize("NFC", " ".join(name.split()))
+
+
 def _fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
@@ -120,18 +125,11 @@ class Sheet:
         """Return a column as labels, with None where one is missing."""
         if not self._is_text:
             return [None if value != value else f"{value:.15g}" for value in self.frame[name]]
-        return [
-            None if cell.casefold() in MISSING_LABELS else unicodedata.normalize("NFC", cell)
-            for cell in self.frame[name]
-        ]
+        return [None if cell.casefold() in MISSING_LABELS else _tidy(cell) for cell in self.frame[name]]
 
     def identifiers(self, name: str) -> list[str]:
         """Return a column of names, none of which may be empty. Even NA can be a name."""
-        cells = (
-            [unicodedata.normalize("NFC", cell) for cell in self.frame[name]]
-            if self._is_text
-            else self.texts(name)
-        )
+        cells = [_tidy(cell) for cell in self.frame[name]] if self._is_text else self.texts(name)
         if blank := [row for row, cell in zip(self.frame.index, cells, strict=True) if not cell]:
             raise ValueError(f"{self.source}: row {blank[0]}, column {name!r}: a name is missing")
         return [str(cell) for cell in cells]
@@ -270,6 +268,6 @@ def read_sheet(name: str, arguments: argparse.Namespace, hints: Collection[str |
             )
         else:
             header, frame, delimiter = None, pandas.DataFrame(content, range(1, len(content) + 1)), ""
-    header = header and [unicodedata.normalize("NFC", " ".join(text.split())) for text in header]
+    header = header and [_tidy(text) for text in header]
     frame.columns = _distinct(header or [""] * frame.shape[1], notes)
     return Sheet(source, frame, header, delimiter, arguments, notes)
