@@ -19,7 +19,7 @@ def test_examples_run_and_links_lead_somewhere(page, command):
     text = page.read_text("utf-8")
     for line in re.findall(r"^\$ ascsample (.*)", text, re.MULTILINE):
         assert command.text(*shlex.split(line))
-    for target, anchor in re.findall(r"\]\(([^)#:]+)#?([^)]*)\)", text):
+    for target, anchor in re.findall(r"\]\((?!https:)([^)#]+)#?([^)]*)\)", text):
         assert (page.parent / target).exists()
         assert (
             not anchor

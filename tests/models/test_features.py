@@ -12,7 +12,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import estimator_checks_generator
 
 from ascsample import CapacitySelector, compare_scores
 from ascsample.models.features.design import make_design
@@ -31,7 +31,14 @@ def fit(X, y, groups=None, **options):
 
 
 @pytest.mark.filterwarnings("ignore:No features were selected")
-@parametrize_with_checks([CapacitySelector(min_features=1, permutations=19), CapacitySelector()])
+@pytest.mark.parametrize(
+    ("estimator", "check"),
+    [
+        pytest.param(estimator, check, id=check.func.__name__)
+        for selector in (CapacitySelector(min_features=1, permutations=19), CapacitySelector())
+        for estimator, check in estimator_checks_generator(selector)
+    ],
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
