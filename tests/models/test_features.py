@@ -15,6 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
 from ascsample import CapacitySelector, compare_scores
+from ascsample.models.features import marginal
 from ascsample.models.features.design import make_design
 
 
@@ -214,6 +215,18 @@ def test_capacity_prefers_the_right_score_and_exposes_a_useless_one():
     assert rank["capacity"] - f["capacity"] > 4 * np.hypot(rank["stderr"], f["stderr"])
     assert (rank["pvalue"], rank["null_capacity"] < 1) == (0.05, True)
     assert spread["null_capacity"] > 10
+
+
+@pytest.mark.parametrize("task", ["classification", "regression", "mean"])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csc_array])
+def test_blocks_of_columns_change_no_score(task, form, monkeypatch):
+    X, y = table(task, d=20)
+    X[abs(X) < 0.3], X[5, 11] = 0, np.nan
+    whole = fit(form(X), y)
+    monkeypatch.setattr(marginal, "_BLOCK_COLUMNS", 7)
+    in_blocks = fit(form(X), y)
+    assert in_blocks.scores_ == pytest.approx(whole.scores_, abs=1e-8)
+    assert in_blocks.capacity_curve_ == pytest.approx(whole.capacity_curve_, abs=1e-6)
 
 
 def test_the_commands_explain_a_table_whose_columns_all_matter_equally(command):

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ..._threads import spans
 from ..._types import Bools, Floats
 from .design import Design
 from .ranks import column_ranks
 
 _MAX_EXPLAINED = 1 - 1e-12
+_BLOCK_COLUMNS = 2048  # so that a batch's intermediate arrays stay in cache
 
 
 def _ratio(top: Floats, bottom: Floats, least: Floats | float = 0.0) -> Floats:
@@ -42,14 +44,11 @@ def _prepared(X: Any, design: Design, ranked: bool) -> Any:
     return values - np.nanmean(values, axis=0) if centred else values
 
 
-class MarginalScore:
-    """Scores every column of X, which is dense or CSC and has no constant column."""
-
-    is_standardised = True
-    is_joint = False
+class _Columns:
+    """Scores a block of columns."""
 
     def __init__(self, X: Any, design: Design, ranked: bool) -> None:
-        self._design, self._ranked = design, ranked
+        self._design = design
         self._values = _prepared(X, design, ranked)
         entries = self._values.data if sparse.issparse(X) else self._values
         missing = np.isnan(entries)
@@ -63,23 +62,19 @@ class MarginalScore:
                 else as_numbers
             )
         self._squares = self._values.power(2) if sparse.issparse(X) else self._values**2
-        self.batch = max(1, 2**19 // max(X.shape))
 
     def _observed(self, weights: Floats) -> Floats:
         """Sum the weights of the rows in which each column has a value."""
         total = weights.sum(axis=1, keepdims=True)
         return np.asarray(total if self._missing is None else total - weights @ self._missing)
 
-    def __call__(self, targets: Floats, rows: Bools | None) -> Floats:
-        """Return scores with a row for each row of `targets`, from the table rows marked in `rows`."""
-        used = np.ones((1, targets.shape[1])) if rows is None else rows.astype(float)
+    def __call__(self, targets: Floats, used: Floats) -> Floats:
         count, sums, squares = self._observed(used), used @ self._values, used @ self._squares
         spread, lost = squares - _ratio(sums**2, count), 2.5
         if self._design.task == "mean":
             explained, spread, lost = _ratio(((used * targets) @ self._values) ** 2, count), squares, 1.5
         elif self._design.task == "regression":
-            y = column_ranks(targets.T).T if self._ranked else targets / np.abs(targets).max()
-            y = used * (y - y.mean(axis=1, keepdims=True))
+            y = used * (targets - targets.mean(axis=1, keepdims=True))
             y_sums, y_squares = self._observed(y), self._observed(y**2)
             covariance = y @ self._values - sums * _ratio(y_sums, count)
             explained = _ratio(covariance**2, y_squares - _ratio(y_sums**2, count), 1e-12 * y_squares)
@@ -93,3 +88,26 @@ class MarginalScore:
         share = np.minimum(_ratio(explained, spread, 1e-13 * squares), _MAX_EXPLAINED)
         # Rounding lets equal columns tie, wherever they stand in a matrix product.
         return np.asarray(np.sqrt(-np.maximum(count - lost, 0) * np.log1p(-share)).round(9))
+
+
+class MarginalScore:
+    """Scores every column of X, which is dense or CSC and has no constant column."""
+
+    is_standardised = True
+    is_joint = False
+
+    def __init__(self, X: Any, design: Design, ranked: bool) -> None:
+        self._design, self._ranked = design, ranked
+        self._blocks = [
+            _Columns(X[:, first:last], design, ranked) for first, last in spans(0, X.shape[1], _BLOCK_COLUMNS)
+        ]
+        # Each batch reads the whole table, so batches must not shrink as it grows; nor may they outgrow it.
+        side = max(X.shape)
+        self.batch = max(1, 2**19 // side, min(32, X.size // (8 * side)))
+
+    def __call__(self, targets: Floats, rows: Bools | None) -> Floats:
+        """Return scores with a row for each row of `targets`, from the table rows marked in `rows`."""
+        used = np.ones((1, targets.shape[1])) if rows is None else rows.astype(float)
+        if self._design.task == "regression":
+            targets = column_ranks(targets.T).T if self._ranked else targets / np.abs(targets).max()
+        return np.hstack([block(targets, used) for block in self._blocks])
