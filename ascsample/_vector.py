@@ -12,7 +12,7 @@ from ._intrinsics import bits_to_float, float_to_bits, horner
 from ._jit import inline_kernel, kernel, summing_kernel
 from ._types import Floats
 
-_LOG2_E = 1 / math.log(2)
+LOG2_E = 1 / math.log(2)
 # ln 2 in two parts; the first ends in zeros, so its product with an exponent is exact.
 _LN2_HIGH = 0.6931471803691238
 _LN2_LOW = 1.9082149292705877e-10
@@ -33,17 +33,28 @@ def _economised(series: list[float], low: float, high: float, degree: int) -> tu
 # exp(r) = 1 + r + r²·P(r) for |r| ≤ ln(2)/2, and log((1+s)/(1−s)) = 2s + s³·Q(s²) for |s| ≤ 3 − 2√2.
 _EXP_TAIL = _economised([1 / math.factorial(n) for n in range(2, 18)], -0.3466, 0.3466, 9)
 _LOG_TAIL = _economised([2 / n for n in range(3, 31, 2)], 0.0, 0.02944, 6)
+# 2^r = 1 + r·R(r) for |r| ≤ 1/2.
+_EXP2_TAIL = _economised([math.log(2) ** n / math.factorial(n) for n in range(1, 18)], -0.5, 0.5, 9)
 
 
 @inline_kernel
 def exp(x: float) -> float:
     """Return e^x within about one ulp for x ≤ 709. Results below 1e-307 become 0."""
-    rounded = x * _LOG2_E + _ROUNDER
+    rounded = x * LOG2_E + _ROUNDER
     exponent = rounded - _ROUNDER
     r = (x - exponent * _LN2_HIGH) - exponent * _LN2_LOW
     mantissa = (horner(_EXP_TAIL, r) * r + 1.0) * r + 1.0
     value = mantissa * bits_to_float(float_to_bits(rounded) << np.uint64(52))
     return 0.0 if x < -707.0 else value
+
+
+@inline_kernel
+def exp2(x: float) -> float:
+    """Return 2^x within about four ulp for x ≤ 1023, in fewer steps than `exp`. From −1023 down it is 0."""
+    x = x if x > -1023.0 else -1023.0
+    rounded = x + _ROUNDER
+    r = x - (rounded - _ROUNDER)
+    return (horner(_EXP2_TAIL, r) * r + 1.0) * bits_to_float(float_to_bits(rounded) << np.uint64(52))
 
 
 @inline_kernel

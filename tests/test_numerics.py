@@ -17,7 +17,13 @@ def test_exp_is_within_two_ulp(x):
     assert _vector.exp(x) == pytest.approx(float(mpmath.exp(x)), rel=4.5e-16, abs=0)
 
 
+@given(st.floats(-1000, 1000))
+def test_exp2_is_within_four_ulp(x):
+    assert _vector.exp2(x) == pytest.approx(float(mpmath.power(2, x)), rel=9e-16, abs=0)
+
+
 def test_exp_at_the_edges():
+    assert [_vector.exp2(x) for x in (0.0, -3.0, -1023.0, -np.inf)] == [1, 0.125, 0, 0]
     assert [_vector.exp(x) for x in (0.0, -np.inf, -1e300)] == [1, 0, 0]
     assert math.isnan(_vector.exp(np.nan))
 

@@ -8,11 +8,12 @@ import numpy as np
 
 from .._jit import inline_kernel, kernel
 from .._types import Floats, Ints
-from .._vector import exp, fill_exp
+from .._vector import LOG2_E, exp, exp2, fill_exp
 
 # Up to this degree, no coefficient overflows for d ≤ 1e9.
 MAX_DEGREE = 32
-_LANES = 128
+_LANES = 32  # with more, a pass reads four streams that the prefetcher may not follow
+_BLOCK = 512
 _CHUNK = 2**15
 _NEGLIGIBLE = 1e-280
 
@@ -35,10 +36,11 @@ def _four_factors(
     values: Floats, row: int, lane: int, shift: float, scale: float
 ) -> tuple[float, float, float, float]:
     """Return e_1 … e_4 of the odds in four consecutive rows of one lane."""
-    a = exp(scale * (values[_at(row, lane)] - shift))
-    b = exp(scale * (values[_at(row + 1, lane)] - shift))
-    c = exp(scale * (values[_at(row + 2, lane)] - shift))
-    d = exp(scale * (values[_at(row + 3, lane)] - shift))
+    rate = scale * LOG2_E
+    a = exp2(rate * (values[_at(row, lane)] - shift))
+    b = exp2(rate * (values[_at(row + 1, lane)] - shift))
+    c = exp2(rate * (values[_at(row + 2, lane)] - shift))
+    d = exp2(rate * (values[_at(row + 3, lane)] - shift))
     first, second = a * b, c * d
     return (
         (a + b) + (c + d),
@@ -123,7 +125,7 @@ def _sums_for_light(
     values: Floats, shift: float, scale: float, series: Floats, limit: float, out: Floats
 ) -> None:
     """Set out = Σ_i series[i]·(−odds)^i, by blocks that stay in cache; odds above `limit` give 0."""
-    odds = np.empty(4 * _LANES)
+    odds = np.empty(_BLOCK)
     for start in range(0, values.size, odds.size):
         block = out[start : start + odds.size]
         fill_exp(values[start : start + odds.size], shift, scale, odds)
