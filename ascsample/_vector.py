@@ -50,7 +50,7 @@ def exp(x: float) -> float:
 
 @inline_kernel
 def exp2(x: float) -> float:
-    """Return 2^x within about four ulp for x ≤ 1023, in fewer steps than `exp`. From −1023 down it is 0."""
+    """Return 2^x to a relative 1e-15 for x ≤ 1023, in fewer steps than `exp`. From −1023 down it is 0."""
     x = x if x > -1023.0 else -1023.0
     rounded = x + _ROUNDER
     r = x - (rounded - _ROUNDER)

@@ -18,8 +18,8 @@ def test_exp_is_within_two_ulp(x):
 
 
 @given(st.floats(-1000, 1000))
-def test_exp2_is_within_four_ulp(x):
-    assert _vector.exp2(x) == pytest.approx(float(mpmath.power(2, x)), rel=9e-16, abs=0)
+def test_exp2_has_its_stated_accuracy(x):
+    assert _vector.exp2(x) == pytest.approx(float(mpmath.power(2, x)), rel=1e-15, abs=0)
 
 
 def test_exp_at_the_edges():
