@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from .reading import Sheet, add_reading_flags, read_sheet
-from .reading.cells import TRUTH, is_text
+from .reading.cells import TICKS, TRUTH, is_text
 
 _USER_WORDS = ("user", "login", "account", "employee", "person", "member", "subject", "name", "uid", "id")
 _PERMISSION_WORDS = ("permission", "perm", "entitlement", "privilege", "resource", "right", "grant", "group")
@@ -17,7 +17,7 @@ _ENDINGS = ("", "s", "id", "_id", " id", "name", "_name", " name")
 _USER_NAMES, _PERMISSION_NAMES = (
     {word + ending for word in words for ending in _ENDINGS} for words in (_USER_WORDS, _PERMISSION_WORDS)
 )
-_FLAGS = {"0", "1", "0.0", "1.0", "x", "✓", "✔", *TRUTH}
+_FLAGS = {"0", "1", "0.0", "1.0", *TICKS, *TRUTH}
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -46,7 +46,7 @@ def _natural(name: str) -> list[tuple[int, str]]:
 
 def _from_pairs(sheet: Sheet, columns: list[str]) -> Permissions:
     if len(columns) != 2:
-        hint = "; --ignore all but the users and the permissions" * (len(columns) > 2)
+        hint = "; --ignore all but the users and the permissions" if len(columns) > 2 else ""
         raise ValueError(
             f"{sheet.source}: as a list of pairs it needs 2 columns with values, and has {len(columns)}{hint}"
         )

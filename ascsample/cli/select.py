@@ -53,7 +53,9 @@ def _text(selector: Any, ranking: Table) -> list[str]:
         )
     # Keeping no column, or every one, is no choice, and has no capacity to report.
     chooses = 0 < selector.k_ < len(ranking)
-    capacity = f"capacity {with_error(selector.capacity_, selector.capacity_stderr_)} nats, " * chooses
+    capacity = (
+        f"capacity {with_error(selector.capacity_, selector.capacity_stderr_)} nats, " if chooses else ""
+    )
     return [
         f"selected {selector.k_} of {len(ranking)} columns (*): {selector.reason_}",
         f"{capacity}p = {selector.pvalues_.min():.3g}, "

@@ -71,17 +71,17 @@ def _summary(information: PairCurves, pairs: int, grid: Floats) -> Floats:
 
 
 def _curve(
-    summary: PairCurves, pairs: int, grid: Floats, optimum: tuple[float, float] | None, weights: str
+    information: PairCurves, pairs: int, grid: Floats, optimum: tuple[float, float] | None, weights: str
 ) -> Curve:
     """`optimum` is the best parameter and one at which to evaluate it; None means the best of the grid."""
-    value, stderr = summary(grid)
+    value, stderr = _summary(information, pairs, grid)
     if optimum is None:
         place = int(np.argmax(value))
         best, top, error = float(grid[place]), value[place], stderr[place]
         if not top > 0:  # the search includes uniform weights, which carry nothing
             best, top, error = (math.inf if weights == "hard" else 0.0), 0.0, 0.0
     else:
-        best, (top, error) = optimum[0], summary(np.array(optimum[1:]))[:, 0]
+        best, (top, error) = optimum[0], _summary(information, pairs, np.array(optimum[1:]))[:, 0]
     capacity = Capacity(max(float(top), 0.0), float(error), best, weights, pairs)
     parameter = "gamma" if weights == "hard" else "beta"
     return Curve(grid, value, stderr, weights, pairs, capacity=capacity, parameter=parameter)
@@ -89,25 +89,23 @@ def _curve(
 
 def boltzmann_curve(information: PairCurves, pairs: int, betas: Floats | None, scale: float) -> Curve:
     """Return the mean curve and its optimum; `scale` is a typical β."""
-    summary = partial(_summary, information, pairs)
     if betas is not None:
-        return _curve(summary, pairs, betas, None, "boltzmann")
+        return _curve(information, pairs, betas, None, "boltzmann")
 
     def mean(grid: Floats) -> Floats:
-        return np.asarray(summary(grid)[0])
+        return np.asarray(_summary(information, pairs, grid)[0])
 
     best, value = maximise(mean, scale)
     optimum = best, min(best, scale * 2**LAST_OCTAVE)
-    return _curve(summary, pairs, plotting_grid(mean, best, value, scale), optimum, "boltzmann")
+    return _curve(information, pairs, plotting_grid(mean, best, value, scale), optimum, "boltzmann")
 
 
 def _hard_curve(first: Floats, second: Floats, gammas: Floats | None) -> Curve:
     sets = HardSets(first, second)
-    summary = partial(_summary, sets.information, len(first))
     if gammas is not None:
-        return _curve(summary, len(first), gammas, None, "hard")
+        return _curve(sets.information, len(first), gammas, None, "hard")
     best = sets.best_width()
-    return _curve(summary, len(first), np.union1d(sets.typical_widths(), best), (best, best), "hard")
+    return _curve(sets.information, len(first), np.union1d(sets.typical_widths(), best), (best, best), "hard")
 
 
 def _typical_beta(first: Floats, second: Floats) -> float:

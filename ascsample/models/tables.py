@@ -46,15 +46,21 @@ def standard_error(values: Floats) -> Any:
     return values.std(axis=-1, ddof=1) / np.sqrt(values.shape[-1])
 
 
+def clear_peak(scores: Floats) -> int:
+    """Return the candidate of greatest mean score if it passes the gate, and otherwise 0, the empty model."""
+    means = scores.mean(axis=1)
+    top = int(np.argmax(means))
+    return top if means[top] > GATE * standard_error(scores[top]) + 1e-9 else 0
+
+
 def simplest_near_best(scores: Floats, errors: float) -> tuple[int, str]:
     """Choose among candidates by their scores for each row, shape (candidates, rows).
 
     Candidate 0 is the empty model. Return the first within so many standard errors of the best,
     in the differences row by row, and the reason.
     """
-    means = scores.mean(axis=1)
-    top = int(np.argmax(means))
-    if not means[top] > GATE * standard_error(scores[top]) + 1e-9:
+    means, top = scores.mean(axis=1), clear_peak(scores)
+    if not top:
         return 0, f"no candidate's capacity is {GATE:g} standard errors above 0"
     near = means[top] - means <= errors * standard_error(scores[top] - scores) + 1e-9
     choice = 1 + int(np.argmax(near[1:]))

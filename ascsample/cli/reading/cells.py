@@ -33,6 +33,7 @@ TRUTH = {
     **dict.fromkeys(("true", "yes", "wahr", "vrai"), 1.0),
     **dict.fromkeys(("false", "no", "falsch", "faux"), 0.0),
 }
+TICKS = ("x", "X", "✓", "✔")
 
 _LOOKALIKES = str.maketrans("−–０１２３４５６７８９．，＋－％", "--0123456789.,+-%")
 _GAPS = " '’\u00a0\u202f\u2009"

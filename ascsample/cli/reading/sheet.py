@@ -14,7 +14,7 @@ import numpy as np
 
 from ..._optional import require
 from ..._types import Bools, Floats
-from .cells import MISSING_LABELS, as_number
+from .cells import MISSING_LABELS, TICKS, as_number
 from .layout import find_table
 from .numbers import NotNumbersError, NumberReader
 from .source import Grid, parse, read_bytes
@@ -139,7 +139,7 @@ class Sheet:
         if not self._is_text:
             return
         cells = self.frame.to_numpy(object, copy=True)
-        ticks = self.frame.isin(["x", "X", "✓", "✔"]).to_numpy()
+        ticks = self.frame.isin(TICKS).to_numpy()
         cells[ticks] = "1"
         is_flags = np.isin(cells.astype("U2"), ("", "0", "1")).all(axis=0) & (cells != "").any(axis=0)
         blanks = (cells == "") & is_flags & ~np.any(cells[:, is_flags] == "0")

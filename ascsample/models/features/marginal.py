@@ -69,14 +69,14 @@ class _Columns:
         return np.asarray(total if self._missing is None else total - weights @ self._missing)
 
     def __call__(self, targets: Floats, used: Floats) -> Floats:
+        """Numeric targets come centred, and are 0 in the rows that are not used."""
         count, sums, squares = self._observed(used), used @ self._values, used @ self._squares
         spread, lost = squares - _ratio(sums**2, count), 2.5
         if self._design.task == "mean":
             explained, spread, lost = _ratio(((used * targets) @ self._values) ** 2, count), squares, 1.5
         elif self._design.task == "regression":
-            y = used * (targets - targets.mean(axis=1, keepdims=True))
-            y_sums, y_squares = self._observed(y), self._observed(y**2)
-            covariance = y @ self._values - sums * _ratio(y_sums, count)
+            y_sums, y_squares = self._observed(targets), self._observed(targets**2)
+            covariance = targets @ self._values - sums * _ratio(y_sums, count)
             explained = _ratio(covariance**2, y_squares - _ratio(y_sums**2, count), 1e-12 * y_squares)
         else:
             means, explained = _ratio(sums, count), np.zeros((1, 1))
@@ -110,4 +110,5 @@ class MarginalScore:
         used = np.ones((1, targets.shape[1])) if rows is None else rows.astype(float)
         if self._design.task == "regression":
             targets = column_ranks(targets.T).T if self._ranked else targets / np.abs(targets).max()
+            targets = used * (targets - targets.mean(axis=1, keepdims=True))
         return np.hstack([block(targets, used) for block in self._blocks])

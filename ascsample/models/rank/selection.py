@@ -12,7 +12,7 @@ from ..._progress import progress_bar
 from ..._random import child_generator, root_key
 from ..._results import Selection
 from ..._types import Bools, Floats, Seed
-from ..tables import GATE, checked_table, checked_tables, standard_error, warn_at_limit
+from ..tables import GATE, checked_table, checked_tables, clear_peak, standard_error, warn_at_limit
 from .codes import code_scores, column_half_codes
 from .noise_edge import components_above_noise
 from .svd import leading_right_vectors, truncate
@@ -95,9 +95,8 @@ def _row_scores(folds: list[_Fold], rank: int) -> Floats:
     return np.asarray(scores[scores.mean(axis=1).argmax()])
 
 
-def _best_rank(scores: Floats, units: list[Floats], rng: np.random.Generator) -> tuple[int, str]:
-    peak = int(np.argmax(scores.mean(axis=1)))
-    if not scores[peak].mean() > GATE * standard_error(scores[peak]) + 1e-9:
+def _best_rank(scores: Floats, peak: int, units: list[Floats], rng: np.random.Generator) -> tuple[int, str]:
+    if not peak:
         return 0, f"no rank's capacity is {GATE:g} standard errors above 0"
     losses = scores[peak] - scores
     tied = np.flatnonzero(losses.mean(axis=1) <= standard_error(losses))
@@ -170,8 +169,8 @@ def select_rank(
             advance(1)
     scores = np.array([np.zeros(rows), *(_row_scores(folds, rank) for rank in range(1, largest + 1))])
     capacity, stderr = scores.mean(axis=1).clip(0), standard_error(scores)
-    varies = any(np.ptp(table) for table in tables)
-    best, reason = _best_rank(scores * varies, units, child_generator(key, "edge"))
+    peak = clear_peak(scores) if any(np.ptp(table) for table in tables) else 0
+    best, reason = _best_rank(scores, peak, units, child_generator(key, "edge"))
     del units
     warn_at_limit(best, largest, "max_rank" if largest == limit else "matrix")
     return RankSelection(
