@@ -98,9 +98,19 @@ class Curve:
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the curve with a band of two standard errors, and return the axes."""
-        from ._plotting import draw_curve
+        from ._output.plotting import axes_or_new
 
-        return draw_curve(self, ax)
+        ax = axes_or_new(ax)
+        order = np.argsort(self.beta)
+        x, y = self.beta[order], self.value[order]
+        error = 2 * self.stderr[order]
+        (line,) = ax.plot(x, y, marker="o" if x.size < 2 else None)
+        ax.fill_between(x, y - error, y + error, color=line.get_color(), alpha=0.2, linewidth=0)
+        if self.capacity is not None and np.isfinite(self.capacity.beta):
+            ax.plot(self.capacity.beta, self.capacity.value, "o", color=line.get_color())
+        ax.set_xlabel("inverse temperature β" if self.parameter == "beta" else "approximation width γ")
+        ax.set_ylabel("information (nats)")
+        return ax
 
     def __repr__(self) -> str:
         peak = int(np.argmax(self.value))
@@ -130,9 +140,25 @@ class Selection:
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw capacity against the candidates, with two standard errors, and return the axes."""
-        from ._plotting import draw_selection
+        from matplotlib.ticker import MaxNLocator
 
-        return draw_selection(self, ax)
+        from ._output.plotting import BLUE, GREEN, axes_or_new
+
+        ax = axes_or_new(ax)
+        ax.errorbar(
+            self.candidates,
+            self.capacity,
+            2 * self.stderr,
+            fmt="o-",
+            color=BLUE,
+            capsize=3,
+            label="capacity ± 2 standard errors",
+        )
+        ax.axvline(self.best, color=GREEN, label=f"chosen: {self.best}")
+        ax.set(xlabel=self.parameter, ylabel="capacity (nats a row)")
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        ax.legend()
+        return ax
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.parameter}={self.best}: {self.reason})"

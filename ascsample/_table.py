@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._checks import short
-from ._files import PathLike, write_csv
+from ._output.files import PathLike, write_csv
 
 
 def align(rows: Sequence[Sequence[str]], left: int = 0) -> str:

@@ -10,7 +10,7 @@ import common
 import numpy as np
 from scipy import special
 
-from ascsample._sobol import LANES
+from ascsample._montecarlo.sobol import LANES
 from ascsample.centroid import extremes
 from ascsample.centroid.order_statistics import make_layout
 from ascsample.subsets.distribution import SubsetDistribution

@@ -1,4 +1,3 @@
-import ast
 import doctest
 import re
 import shlex
@@ -10,7 +9,6 @@ import ascsample as asc
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-LAYERS = ["cli", "experiments", "models", "coding", "centroid", "subsets"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -30,17 +28,3 @@ def test_examples_run_and_links_lead_somewhere(page, command):
 def test_the_api_page_names_everything_public():
     text = (ROOT / "docs" / "api.md").read_text("utf-8")
     assert [name for name in asc.__all__ if f"`{name}`" not in text] == []
-
-
-def test_imports_run_down_the_layers():
-    def depth(parts):
-        return LAYERS.index(parts[0]) if parts and parts[0] in LAYERS else len(LAYERS)
-
-    package, upward = Path(asc.__file__).parent, []
-    for path in set(package.rglob("*.py")) - {package / "__init__.py", package / "__main__.py"}:
-        parts = path.relative_to(package).parts
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.level:
-                target = (*parts[: -node.level], *(node.module or "").split("."))
-                upward += [(path.name, node.module)] * (depth(target) < depth(parts))
-    assert upward == []

@@ -7,54 +7,55 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 
-from ascsample import _normal, _random, _search, _sobol, _vector
-from ascsample._averaging import Moments
-from ascsample._combinatorics import log_binomial
+from ascsample._kernels import normal, random, vector
+from ascsample._montecarlo import search, sobol
+from ascsample._montecarlo.averaging import Moments
+from ascsample.subsets.counting import log_binomial
 
 
 @given(st.floats(-700, 700))
 def test_exp_is_within_two_ulp(x):
-    assert _vector.exp(x) == pytest.approx(float(mpmath.exp(x)), rel=4.5e-16, abs=0)
+    assert vector.exp(x) == pytest.approx(float(mpmath.exp(x)), rel=4.5e-16, abs=0)
 
 
 @given(st.floats(-1000, 1000))
 def test_exp2_has_its_stated_accuracy(x):
-    assert _vector.exp2(x) == pytest.approx(float(mpmath.power(2, x)), rel=1e-15, abs=0)
+    assert vector.exp2(x) == pytest.approx(float(mpmath.power(2, x)), rel=1e-15, abs=0)
 
 
 def test_exp_at_the_edges():
-    assert [_vector.exp2(x) for x in (0.0, -3.0, -1023.0, -np.inf)] == [1, 0.125, 0, 0]
-    assert [_vector.exp(x) for x in (0.0, -np.inf, -1e300)] == [1, 0, 0]
-    assert math.isnan(_vector.exp(np.nan))
+    assert [vector.exp2(x) for x in (0.0, -3.0, -1023.0, -np.inf)] == [1, 0.125, 0, 0]
+    assert [vector.exp(x) for x in (0.0, -np.inf, -1e300)] == [1, 0, 0]
+    assert math.isnan(vector.exp(np.nan))
 
 
 @given(st.floats(1e-300, 1e300))
 def test_logs_keep_relative_accuracy(x):
-    assert _vector.log(x) == pytest.approx(math.log(x), rel=1e-15, abs=0)
-    assert _vector.log1p(x) == pytest.approx(math.log1p(x), rel=1e-15, abs=0)
+    assert vector.log(x) == pytest.approx(math.log(x), rel=1e-15, abs=0)
+    assert vector.log1p(x) == pytest.approx(math.log1p(x), rel=1e-15, abs=0)
 
 
 @given(st.floats(-340, -1e-4))
 def test_tail_quantile(log_tail):
-    assert _normal.tail_quantile(log_tail) == pytest.approx(-special.ndtri_exp(log_tail), abs=2e-10)
+    assert normal.tail_quantile(log_tail) == pytest.approx(-special.ndtri_exp(log_tail), abs=2e-10)
 
 
 @given(st.floats(-25, 100))
 def test_mills_ratio(y):
     with mpmath.workdps(40):
         expected = float(mpmath.log(mpmath.ncdf(-y) / mpmath.npdf(y)))
-    assert _normal.log_mills_ratio(y) == pytest.approx(expected, abs=2e-13)
+    assert normal.log_mills_ratio(y) == pytest.approx(expected, abs=2e-13)
 
 
 @given(st.integers(0, 2**64 - 1), st.integers(1, 2**63 - 1))
 def test_wide_product(word, size):
-    assert _random.scale_word(np.uint64(word), np.uint64(size)) == word * size >> 64
+    assert random.scale_word(np.uint64(word), np.uint64(size)) == word * size >> 64
 
 
 def test_bounded_integers_have_no_modulo_bias():
     # Without rejection, every third value below 3·2^61 would be drawn a third less often.
     out = np.empty(30_000, np.int64)
-    _random.fill_below(np.uint64(1), 0, 1, 3 * 2**61, out)
+    random.fill_below(np.uint64(1), 0, 1, 3 * 2**61, out)
     assert stats.chisquare(np.bincount(out % 3)).pvalue > 1e-3
 
 
@@ -64,10 +65,10 @@ def test_log_binomial(d, k):
 
 
 def test_scrambled_points_are_a_net_and_uniform_over_scrambles():
-    net, block = _sobol._net(6, 12), np.empty((6, _sobol.LANES))
+    net, block = sobol._net(6, 12), np.empty((6, sobol.LANES))
 
     def points(key, number):
-        _sobol.fill_points(net, np.uint64(key), number, block)
+        sobol.fill_points(net, np.uint64(key), number, block)
         return block.copy()
 
     many = np.hstack([points(7, number) for number in range(8)])
@@ -97,13 +98,13 @@ def test_ascent_finds_the_peak_of_a_curve_that_starts_flat(start):
     def slope(beta):
         return (2 - beta) * beta * math.exp(-min(beta, 500))
 
-    assert _search.ascend(slope, start, 1e-6, 1e6) == pytest.approx(2, rel=2e-3)
+    assert search.ascend(slope, start, 1e-6, 1e6) == pytest.approx(2, rel=2e-3)
 
 
 def test_maximise_finds_the_higher_of_two_peaks_and_both_ends():
     def two_peaks(beta):
         return np.exp(-(np.log(beta / 0.3) ** 2)) + 2 * np.exp(-(np.log(beta / 300) ** 2))
 
-    assert _search.maximise(two_peaks, 1.0) == pytest.approx((300, 2), rel=1e-5)
-    assert _search.maximise(lambda beta: -beta, 1.0) == (0, 0)
-    assert _search.maximise(np.tanh, 1.0) == (np.inf, 1)
+    assert search.maximise(two_peaks, 1.0) == pytest.approx((300, 2), rel=1e-5)
+    assert search.maximise(lambda beta: -beta, 1.0) == (0, 0)
+    assert search.maximise(np.tanh, 1.0) == (np.inf, 1)

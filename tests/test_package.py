@@ -3,11 +3,12 @@ import re
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
 import ascsample as asc
-from ascsample import _files
+from ascsample._output import files
 
 
 def run_python(code, **options):
@@ -75,7 +76,7 @@ def test_editing_a_callee_in_another_file_refreshes_the_cache(tmp_path):
     package = tmp_path / "toy"
     package.mkdir()
     (package / "__init__.py").touch()
-    (package / "_jit.py").write_bytes((_files.Path(asc.__file__).parent / "_jit.py").read_bytes())
+    (package / "_jit.py").write_bytes((Path(asc.__file__).parent / "_kernels" / "jit.py").read_bytes())
     header = "from ._jit import kernel\n"
     (package / "outer.py").write_text(
         f"{header}from .inner import one\n@kernel\ndef two(): return 2 * one()\n"
@@ -103,11 +104,11 @@ def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
     target.write_text("old")
     monkeypatch.setattr(os, "fsync", full_disk)
     with pytest.raises(OSError, match=r"result\.csv: No space left"):
-        _files.write_atomically(target, b"new")
+        files.write_atomically(target, b"new")
     assert list(tmp_path.iterdir()) == [target]
     assert target.read_text() == "old"
 
 
 def test_csv_keeps_formulas_as_text_and_numbers_as_numbers(tmp_path):
-    _files.write_csv(tmp_path / "t.csv", ["=A1", "x"], [["@cmd", -1.5]])
+    files.write_csv(tmp_path / "t.csv", ["=A1", "x"], [["@cmd", -1.5]])
     assert (tmp_path / "t.csv").read_text() == "'=A1,x\n'@cmd,-1.5\n"

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks
-from .._averaging import average
-from .._random import root_key
+from .._kernels.random import root_key
+from .._montecarlo.averaging import average
 from .._results import Capacity, Curve, Estimate
 from .._types import Seed
 from . import pairs

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from .._averaging import Average, Sampler, average
+from .._montecarlo.averaging import Average, Sampler, average
 from .._types import Floats
 from . import extremes, pairs
 from .full import full_sampler

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import kernel, lean_kernel
-from .._random import random_word
-from .._sobol import LANES, Net, SobolSampler, fill_points
+from .._kernels.jit import kernel, lean_kernel
+from .._kernels.random import random_word
+from .._kernels.vector import exp, log, total
+from .._montecarlo.sobol import LANES, Net, SobolSampler, fill_points
 from .._types import Floats
-from .._vector import exp, log, total
 from .objective import Objective, Rays
 from .order_statistics import Layout, make_layout, to_order_statistics
 from .remainder import fill_log_power_sums, fill_remainder, power_count

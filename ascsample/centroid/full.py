@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from .._averaging import IndependentSampler
-from .._jit import kernel
-from .._random import random_word
+from .._kernels.jit import kernel
+from .._kernels.random import random_word
+from .._kernels.vector import total
+from .._montecarlo.averaging import IndependentSampler
 from .._types import Floats, Ints
-from .._vector import total
 from ..subsets.exact import expected_shortfall, fill_inclusion
 from ..subsets.scales import fill_log_excesses
 from ..subsets.split import Split, empty_split, fill_split

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import _checks
-from .._random import child_generator, root_key
+from .._kernels.random import child_generator, root_key
 from .._types import Floats, Ints, Seed
 from ..subsets.uniform import check_k_within_d, uniform_supports
 from .noise import GaussianNoise, Noise, as_noise

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from scipy import special
 
 from .. import _checks
-from .._threads import spans
+from .._montecarlo.threads import spans
 from .._types import Floats
 
 ROWS_PER_PIECE = 2**18  # entries drawn at a time where all n rows are needed

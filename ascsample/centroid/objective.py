@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from .._combinatorics import log_binomial
-from .._jit import kernel
-from .._normal import quantile
-from .._random import random_unit
+from .._kernels.jit import kernel
+from .._kernels.normal import quantile
+from .._kernels.random import random_unit
 from .._types import Floats
+from ..subsets.counting import log_binomial
 
 
 class Rays(NamedTuple):

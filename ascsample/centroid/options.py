@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .. import _checks
-from .._averaging import MAX_DRAWS, Effort
-from .._threads import thread_count
+from .._montecarlo.averaging import MAX_DRAWS, Effort
+from .._montecarlo.threads import thread_count
 from . import extremes, full, pairs, uniform
 from .model import MAX_BETA, Model
 

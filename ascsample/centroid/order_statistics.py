@@ -11,10 +11,10 @@ import numpy as np
 from numpy.polynomial import Chebyshev, chebyshev
 from scipy import special
 
-from .._jit import lean_kernel
-from .._normal import quantile, small_tail_quantile, tail_quantile
+from .._kernels.jit import lean_kernel
+from .._kernels.normal import quantile, small_tail_quantile, tail_quantile
+from .._kernels.vector import log
 from .._types import Floats
-from .._vector import log
 
 _REACH = 6.4  # no 32-bit uniform number has a larger normal score
 

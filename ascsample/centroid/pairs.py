@@ -6,9 +6,9 @@ import numpy as np
 from numpy.random import Generator
 
 from .. import _checks
-from .._averaging import IndependentSampler
-from .._random import child_generator
-from .._threads import spans
+from .._kernels.random import child_generator
+from .._montecarlo.averaging import IndependentSampler
+from .._montecarlo.threads import spans
 from .._types import Floats
 from ..subsets.pairs import pair_information
 from . import full

@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from .. import _checks
-from .._combinatorics import log_binomial
-from .._random import root_key
+from .._kernels.random import root_key
 from .._results import Capacity
 from .._types import Seed
+from ..subsets.counting import log_binomial
 from .model import MAX_N, SPREAD_RANGE, checked_model
 from .options import checked_options, default_tol, make_plan
 from .search import find_capacity

@@ -8,10 +8,10 @@ other S_r its regression on S_1. Every array has a column for each draw.
 
 import math
 
-from .._jit import lean_kernel
-from .._normal import log_mills_ratio
+from .._kernels.jit import lean_kernel
+from .._kernels.normal import log_mills_ratio
+from .._kernels.vector import exp
 from .._types import Floats
-from .._vector import exp
 
 # The remainder's odds are below 0.15 or so, so higher powers do not count.
 _MAX_POWER = 8

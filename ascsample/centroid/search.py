@@ -10,10 +10,10 @@ from functools import cache
 
 import numpy as np
 
-from .._averaging import DEFAULT_WORK_LIMIT, Average
-from .._random import child_key
+from .._kernels.random import child_key
+from .._montecarlo.averaging import DEFAULT_WORK_LIMIT, Average
+from .._montecarlo.search import ascend, octaves, vertex
 from .._results import Capacity
-from .._search import ascend, octaves, vertex
 from .._types import Floats
 from . import pairs
 from .estimate import estimate_information

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._averaging import IndependentSampler
-from .._combinatorics import log_binomial
-from .._jit import kernel, summing_kernel
-from .._normal import quantile
-from .._random import random_unit, random_word
+from .._kernels.jit import kernel, summing_kernel
+from .._kernels.normal import quantile
+from .._kernels.random import random_unit, random_word
+from .._kernels.vector import dot, exp, fill_exp, total
+from .._montecarlo.averaging import IndependentSampler
 from .._types import Floats, Ints
-from .._vector import dot, exp, fill_exp, total
+from ..subsets.counting import log_binomial
 from ..subsets.uniform import fill_uniform_supports
 from .objective import Objective, Rays, fill_normals
 

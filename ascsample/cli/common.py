@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from .._files import prepare_file
+from .._montecarlo.threads import thread_count
+from .._output.files import prepare_file
 from .._table import Table
-from .._threads import thread_count
 from .dimensions import whole_number
 
 
@@ -89,7 +89,7 @@ def save_plot(
     """If a picture was asked for, let `draw` fill a new figure, and save it."""
     if path is None:
         return []
-    from .._plotting import new_figure, save_figure
+    from .._output.plotting import new_figure, save_figure
 
     draw(figure := new_figure(*size))
     save_figure(figure, path)

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from .. import __version__
-from .._files import discard_unfinished
+from .._output.files import discard_unfinished
 
-# Each is a module with `add_arguments(parser)` and `run(arguments)`, imported only when it is asked for.
+# Each has a module in `commands/`, which is imported only when it is asked for.
 COMMANDS = {
     "highdim": "sweep d and draw the paper's Figures 1 and 2",
     "capacity": "compute one capacity of the sparse centroid",
@@ -46,7 +46,7 @@ def _parse_and_run(argv: Sequence[str]) -> None:
         # An abbreviated flag would stop working as soon as a later release added a similar one.
         subparser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if argv and argv[0] == name:
-            module = importlib.import_module(f"{__package__}.{name}")
+            module = importlib.import_module(f"{__package__}.commands.{name}")
             module.add_arguments(subparser)
     arguments = parser.parse_args(argv)
     if arguments.command is None:

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks
+from .._montecarlo.search import LAST_OCTAVE, maximise, plotting_grid
+from .._montecarlo.threads import spans
 from .._results import Capacity, Curve
-from .._search import LAST_OCTAVE, maximise, plotting_grid
-from .._threads import spans
 from .._types import Floats
 from ..subsets.pairs import pair_information
 from ..subsets.uniform import check_k_within_d

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks
+from .._montecarlo.search import maximise
 from .._results import Capacity
-from .._search import maximise
 from .._types import Bools, Floats
 from .boltzmann import BoltzmannWeights
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from .._jit import kernel
+from .._kernels.jit import kernel
+from .._kernels.vector import fill_exp, total
 from .._types import Floats
-from .._vector import fill_exp, total
 
 _BLOCK = 1024
 

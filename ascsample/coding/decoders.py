@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._jit import kernel
+from .._kernels.jit import kernel
 from .._types import Floats, Ints
 from ..subsets.distribution import SubsetDistribution
 from ..subsets.pairs import pair_information

@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 
-from .._combinatorics import log_binomial
 from .._types import Floats, Ints
+from ..subsets.counting import log_binomial
 
 MAX_ENUMERATED = 2 * 10**7  # indices in the list of all subsets
 _TIE = 1e-12  # costs this close, relative to their size, differ by rounding alone

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.random import Generator
 
 from .. import _checks
-from .._progress import progress_bar
-from .._random import child_generator, child_key, root_key
+from .._kernels.random import child_generator, child_key, root_key
+from .._montecarlo.threads import ordered_map, thread_count
+from .._output.progress import progress_bar
 from .._results import Capacity
 from .._table import Table
-from .._threads import ordered_map, thread_count
 from .._types import Floats, Seed
 from ..centroid.model import Model, check_data_fit, checked_model, draw_data
 from ..centroid.options import checked_options, make_plan
@@ -48,7 +48,7 @@ class ChannelResult:
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the error rate against log M, beside the bound and the capacity."""
-        from .._plotting import BLUE, GREEN, RED, axes_or_new
+        from .._output.plotting import BLUE, GREEN, RED, axes_or_new
 
         ax, table = axes_or_new(ax), self.table
         rate, error = np.log(table["size"]), table["error"]
@@ -71,6 +71,12 @@ class ChannelResult:
 
     def __repr__(self) -> str:
         return f"ChannelResult({self.draws} trials, {self.weights} weights, {self.capacity})\n{self.table}"
+
+
+def decoder_name(result: ChannelResult) -> str:
+    if result.weights == "hard":
+        return f"hard sets at gamma={result.beta:.4g}"
+    return f"Boltzmann weights at beta={result.beta:.4g}"
 
 
 def _scores(model: Model, data: Floats) -> Floats:

@@ -9,7 +9,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from .._files import PathLike, prepare_file, write_atomically
+from .._output.files import PathLike, prepare_file, write_atomically
 from .._results import Capacity
 
 FORMAT = "ascsample-sweep"

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from .. import _checks
-from .._averaging import Average, Effort, IndependentSampler, Moments, average
-from .._progress import progress_bar
-from .._random import child_generator, child_key, root_key
+from .._kernels.random import child_generator, child_key, root_key
+from .._montecarlo.averaging import Average, Effort, IndependentSampler, Moments, average
+from .._montecarlo.threads import ordered_map, thread_count
+from .._output.progress import progress_bar
 from .._table import Table
-from .._threads import ordered_map, thread_count
 from .._types import Floats, Seed
 from ..centroid import pairs
 from ..centroid.capacity import capacity_ceiling

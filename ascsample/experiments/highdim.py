@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .._combinatorics import log_binomial
 from .._table import Table
 from ..centroid import extremes, full
 from ..centroid.model import MAX_D, checked_model
 from ..centroid.options import PAPER_DRAWS, PAPER_SUPPORTS, Options, make_plan
+from ..subsets.counting import log_binomial
 from .fit import MIN_POINTS, TwoExponentials, fit_two_exponentials
 from .sweep import sweep
 

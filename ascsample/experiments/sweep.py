@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._files import PathLike
-from .._progress import progress_bar
-from .._random import child_key, root_key
+from .._kernels.random import child_key, root_key
+from .._output.files import PathLike
+from .._output.progress import progress_bar
 from .._results import Capacity
 from .._table import Table
 from .._types import Seed

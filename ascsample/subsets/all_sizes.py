@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .._jit import kernel, lean_kernel
+from .._kernels.jit import kernel, lean_kernel
+from .._kernels.vector import exp
 from .._types import Floats
-from .._vector import exp
 
 _NEGLIGIBLE = 1e-25
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import kernel
-from .._random import random_word
+from .._kernels.jit import kernel
+from .._kernels.random import random_word
 from .._types import Floats, Ints
 from .exact import expected_shortfall, fill_inclusion, log_excess
 from .split import Split, fill_split

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks
-from .._random import random_word, root_key
-from .._threads import spans
+from .._kernels.random import random_word, root_key
+from .._montecarlo.threads import spans
 from .._types import Floats, Ints, Seed
 from .batch import (
     Splits,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._jit import kernel
+from .._kernels.jit import kernel
 from .._types import Floats
 from .fourier import fourier_log_excess, fourier_probabilities
 from .split import Split, cut_of

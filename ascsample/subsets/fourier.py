@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import kernel
+from .._kernels.jit import kernel
+from .._kernels.vector import log1p, total
 from .._types import Floats
-from .._vector import log1p, total
 from .tilt import BLOCK, balance, fill_flip_chances, flip_odds
 
 _LANES = BLOCK // 4

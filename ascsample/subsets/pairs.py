@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .._combinatorics import log_binomial
-from .._jit import kernel
+from .._kernels.jit import kernel
 from .._types import Floats
+from .counting import log_binomial
 from .exact import expected_shortfall, fill_inclusion
 from .scales import fill_log_excesses
 from .split import Split, empty_split, fill_split

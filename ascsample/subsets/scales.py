@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .._jit import kernel
+from .._kernels.jit import kernel
+from .._kernels.vector import exp, log1p
 from .._types import Floats
-from .._vector import exp, log1p
 from .exact import log_excess
 from .split import Split, cut_of
 from .swaps import MAX_DEGREE

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import kernel
+from .._kernels.jit import kernel
 from .._types import Floats, Ints
 
 _BLOCK = 256

@@ -6,9 +6,9 @@ Z = exp(Σ top) · Σ_j A_j·B_j. All terms are positive and the first is 1. The
 
 import numpy as np
 
-from .._jit import inline_kernel, kernel
+from .._kernels.jit import inline_kernel, kernel
+from .._kernels.vector import LOG2_E, exp, exp2, fill_exp
 from .._types import Floats, Ints
-from .._vector import LOG2_E, exp, exp2, fill_exp
 
 # Up to this degree, no coefficient overflows for d ≤ 1e9.
 MAX_DEGREE = 32

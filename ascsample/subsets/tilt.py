@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from .._jit import inline_kernel, kernel
+from .._kernels.jit import inline_kernel, kernel
+from .._kernels.vector import dot, exp, total
 from .._types import Floats
-from .._vector import dot, exp, total
 
 BLOCK = 512
 

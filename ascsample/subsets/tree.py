@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import inline_kernel, kernel
-from .._random import random_unit, random_word
+from .._kernels.jit import inline_kernel, kernel
+from .._kernels.random import random_unit, random_word
+from .._kernels.vector import exp
 from .._types import Floats, Ints
-from .._vector import exp
 from .split import Split, cut_of
 from .tilt import balance
 

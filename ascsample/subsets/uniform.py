@@ -3,9 +3,9 @@
 import numpy as np
 
 from .. import _checks
-from .._jit import kernel, lean_kernel
-from .._random import fill_below, random_below, random_word, root_key
-from .._threads import spans
+from .._kernels.jit import kernel, lean_kernel
+from .._kernels.random import fill_below, random_below, random_word, root_key
+from .._montecarlo.threads import spans
 from .._types import Ints, Seed
 
 MAX_INDEX = 2**63 - 1

@@ -11,7 +11,7 @@ from sklearn import datasets
 from sklearn.metrics import adjusted_rand_score
 
 import ascsample as asc
-from ascsample.experiments.cluster_figures import critical_temperature, phase_measures, two_sources
+from ascsample.experiments.mixture_data import critical_temperature, phase_measures, two_sources
 from ascsample.models.clusters.mixture_kernels import gibbs_sweeps
 
 

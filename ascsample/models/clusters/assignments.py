@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from ... import _checks
-from ..._jit import kernel
+from ..._kernels.jit import kernel
+from ..._kernels.vector import exp, log, total
 from ..._results import Curve, Estimate
 from ..._types import Floats
-from ..._vector import exp, log, total
 from ...coding.algorithms import boltzmann_curve
 from ..tables import MAX_ENTRIES, checked_table, standard_error
 

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ... import _checks
-from ..._random import child_generator, child_key, root_key
+from ..._kernels.random import child_generator, child_key, root_key
+from ..._montecarlo.threads import ordered_map, thread_count
 from ..._results import Capacity, Curve
-from ..._threads import ordered_map, thread_count
 from ..._types import Floats, Seed
 from ..tables import MAX_ENTRIES, checked_tables, standard_error
 from .assignments import MAX_CLUSTERS, agreement

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from ..._jit import kernel
-from ..._normal import quantile
-from ..._random import random_unit, random_word
+from ..._kernels.jit import kernel
+from ..._kernels.normal import quantile
+from ..._kernels.random import random_unit, random_word
+from ..._kernels.vector import dot, total
 from ..._types import Floats
-from ..._vector import dot, total
 from .assignments import fill_softmax
 
 

@@ -8,10 +8,10 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from ... import _checks
-from ..._progress import progress_bar
-from ..._random import child_generator, root_key
+from ..._kernels.random import child_generator, root_key
+from ..._montecarlo.threads import ordered_map, thread_count
+from ..._output.progress import progress_bar
 from ..._results import Selection
-from ..._threads import ordered_map, thread_count
 from ..._types import Floats, Ints, Seed
 from ..tables import checked_tables, simplest_near_best, standard_error, warn_at_limit
 from .partitions import (

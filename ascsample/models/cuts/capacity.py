@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from scipy import sparse, special
 
 from ... import _checks
-from ..._progress import progress_bar
-from ..._random import child_key, root_key
+from ..._kernels.random import child_key, root_key
+from ..._montecarlo.search import octaves
+from ..._montecarlo.threads import ordered_map, thread_count
+from ..._output.progress import progress_bar
 from ..._results import Capacity, Curve
-from ..._search import octaves
-from ..._threads import ordered_map, thread_count
 from ..._types import Floats, Ints, Seed
 from ...coding.algorithms import checked_grid, cost_capacity
 from .enumeration import MAX_CUTS, all_cut_weights, cut_at, cut_count

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._jit import inline_kernel, kernel, lean_kernel
-from ..._random import random_below, random_unit, random_word
+from ..._kernels.jit import inline_kernel, kernel, lean_kernel
+from ..._kernels.random import random_below, random_unit, random_word
 from ..._types import Floats, Ints
 
 _SWEEPS = 2

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from ... import _checks
+from ..._kernels.random import root_key
+from ..._montecarlo.threads import thread_count
 from ..._optional import require
-from ..._progress import progress_bar
-from ..._random import root_key
+from ..._output.progress import progress_bar
 from ..._table import Table
-from ..._threads import thread_count
 from ..._types import Floats, Seed
 from .design import make_design
 from .scoring import Scoring, canonical, check_size, make_score, varying_columns

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..._threads import spans
+from ..._montecarlo.threads import spans
 from ..._types import Bools, Floats
 from .design import Design
 from .ranks import column_ranks

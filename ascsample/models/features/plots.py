@@ -1,4 +1,4 @@
-"""Pictures of a fitted selector, and of a comparison of scores."""
+"""What `CapacitySelector.plot` draws."""
 
 from typing import Any
 
@@ -6,8 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ..._plotting import BLUE, GREEN, GREY, literal
-from ..._table import Table
+from ..._output.plotting import BLUE, GREEN, GREY, literal
 
 SIZE = 13.5, 4.8
 _NAMED_COLUMNS = 25
@@ -51,23 +50,4 @@ def draw_selector(selector: Any, figure: Figure) -> Figure:
     by_name.set(xlabel=f"inclusion probability (ranks {ranks[named][0]} to {ranks[named][-1]})", xlim=(0, 1))
     by_name.invert_yaxis()
     figure.suptitle(f"{selector.k_} of {order.size} columns selected: {selector.reason_}", wrap=True)
-    return figure
-
-
-def draw_comparison(table: Table, figure: Figure) -> Figure:
-    ax, places = figure.subplots(), np.arange(len(table))
-    ax.bar(
-        places - 0.2, table["capacity"], 0.4, yerr=2 * table["stderr"], color=BLUE, label="the real target"
-    )
-    ax.bar(
-        places + 0.2,
-        table["null_capacity"],
-        0.4,
-        yerr=2 * table["null_stderr"],
-        color=GREY,
-        label="shuffled targets",
-    )
-    ax.set_xticks(places, [f"{literal(row['score'])}\nk = {row['k']}" for row in table])
-    ax.set(ylabel="capacity (nats) ± 2 standard errors", title="The capacity of each score on this table")
-    ax.legend()
     return figure

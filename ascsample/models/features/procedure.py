@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._random import child_generator
+from ..._kernels.random import child_generator
 from ..._types import Bools, Floats
 from ...subsets.distribution import SubsetDistribution
 from .scoring import Scoring

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..._jit import kernel
-from ..._normal import quantile
+from ..._kernels.jit import kernel
+from ..._kernels.normal import quantile
 from ..._types import Floats, Ints
 
 

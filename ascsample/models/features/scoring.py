@@ -8,10 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from ... import _checks
-from ..._averaging import Advance
-from ..._random import child_generator, child_key
-from ..._search import octaves
-from ..._threads import ordered_map, spans
+from ..._kernels.random import child_generator, child_key
+from ..._montecarlo.averaging import Advance
+from ..._montecarlo.search import octaves
+from ..._montecarlo.threads import ordered_map, spans
 from ..._types import Bools, Floats
 from ...subsets.all_sizes import pair_information_by_size
 from .design import Design

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ... import _checks
+from ..._kernels.random import root_key
+from ..._montecarlo.threads import thread_count
 from ..._optional import require
-from ..._progress import progress_bar
-from ..._random import root_key
-from ..._threads import thread_count
+from ..._output.progress import progress_bar
 from ..._types import Bools, Floats
 from .design import make_design
 from .procedure import LEVEL, choose_features

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ... import _checks
-from ..._progress import progress_bar
-from ..._random import child_generator, root_key
+from ..._kernels.random import child_generator, root_key
+from ..._output.progress import progress_bar
 from ..._results import Selection
 from ..._types import Bools, Floats, Seed
 from ..tables import GATE, checked_table, checked_tables, clear_peak, standard_error, warn_at_limit

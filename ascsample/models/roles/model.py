@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ... import _checks
-from ..._random import child_generator, root_key
+from ..._kernels.random import child_generator, root_key
 from ..._results import Capacity
 from ..._types import Bools, Floats, Seed
 from ..tables import standard_error

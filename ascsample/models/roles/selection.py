@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from ... import _checks
-from ..._progress import progress_bar
-from ..._random import child_generator, child_key, root_key
+from ..._kernels.random import child_generator, child_key, root_key
+from ..._montecarlo.threads import ordered_map, thread_count
+from ..._output.progress import progress_bar
 from ..._results import Selection
-from ..._threads import ordered_map, thread_count
 from ..._types import Bools, Floats, Seed
 from ..tables import simplest_near_best, standard_error, warn_at_limit
 from .annealing import Users, anneal

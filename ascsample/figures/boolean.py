@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from .._plotting import BLUE, GREEN, GREY, RED, literal, new_figure, save_figure_and_table
-from .._random import child_generator, root_key
+from .._kernels.random import child_generator, root_key
+from .._output.plotting import BLUE, GREEN, GREY, RED, literal, new_figure
 from .._table import Table
 from .._types import Seed
+from ..experiments import boolean_data
+from ..experiments.boolean_data import CANDIDATES
 from ..models.rank.selection import denoise, select_rank
 from ..models.tables import standard_error
-from . import boolean_data
-from .boolean_data import CANDIDATES
+from .saving import save_figure_and_table
 
 
-def save_rank_denoising(folder: Path, rng: Seed) -> list[Path]:
+def save_rank_denoising(folder: Path, rng: Seed, workers: int) -> list[Path]:
     generator = child_generator(root_key(rng))
     clean = boolean_data.five_patterns(generator)[np.argsort(np.arange(200) % 5, kind="stable")]
     noisy = boolean_data.with_coin_flips(generator, clean, 0.4)
@@ -40,8 +41,9 @@ def save_rank_denoising(folder: Path, rng: Seed) -> list[Path]:
     )
 
 
-def save_role_accuracy(folder: Path, rng: Seed) -> list[Path]:
-    generator, noises, repeats = child_generator(root_key(rng)), np.arange(1, 8) / 10, 10
+def save_role_accuracy(folder: Path, rng: Seed, workers: int, *, repeats: int = 10) -> list[Path]:
+    generator = child_generator(root_key(rng))
+    noises = np.arange(1, 8) / 10
     models = {
         "multiple assignment, 5 roles": (5, 2),
         "single assignment, 5 roles": (5, 1),
@@ -57,10 +59,12 @@ def save_role_accuracy(folder: Path, rng: Seed) -> list[Path]:
         ]
     )
     runs = np.moveaxis(runs, (2, 3), (0, 1))  # (model, measure, noise, repeat)
-    figure, rows = new_figure(8, 5.2), []
+    figure = new_figure(8, 5.2)
+    rows = []
     ax = figure.subplots()
     for name, colour, run in zip(models, (BLUE, RED, GREEN), runs, strict=True):
-        (wrong, capacity), (wrong_error, capacity_error) = run.mean(axis=-1), standard_error(run)
+        wrong, capacity = run.mean(axis=-1)
+        wrong_error, capacity_error = standard_error(run)
         ax.errorbar(
             capacity,
             100 * (1 - wrong),
@@ -91,7 +95,8 @@ def save_role_accuracy(folder: Path, rng: Seed) -> list[Path]:
 
 def save_role_prediction(folder: Path, rng: Seed, X: Any, source: str) -> list[Path]:
     table = boolean_data.prediction_table(boolean_data.prediction_runs(X, child_generator(root_key(rng))))
-    figure, rows = new_figure(8, 5.2), list(table)
+    rows = list(table)
+    figure = new_figure(8, 5.2)
     ax = figure.subplots()
     for per_user, colour, label in ((1, RED, "single assignment"), (2, BLUE, "up to two roles a user")):
         own = [(roles, row) for (roles, most), row in zip(CANDIDATES, rows, strict=False) if most == per_user]

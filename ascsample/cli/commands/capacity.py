@@ -3,13 +3,13 @@
 import argparse
 from dataclasses import asdict
 
-from .._combinatorics import log_binomial
-from .._results import with_error
-from ..centroid.capacity import capacity_ceiling, generalization_capacity
-from ..centroid.noise import as_noise
-from ..centroid.options import SEARCHES
-from . import centroid_flags, common
-from .dimensions import whole_number
+from ..._results import with_error
+from ...centroid.capacity import capacity_ceiling, generalization_capacity
+from ...centroid.noise import as_noise
+from ...centroid.options import SEARCHES
+from ...subsets.counting import log_binomial
+from .. import centroid_flags, common
+from ..dimensions import whole_number
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,10 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     sizes = {name: getattr(arguments, name) for name in ("d", "k", "sigma", "n")}
-    cost, estimator = (
-        centroid_flags.cost_options(arguments),
-        centroid_flags.estimator_options(arguments, "auto"),
-    )
+    cost = centroid_flags.cost_options(arguments)
+    estimator = centroid_flags.estimator_options(arguments, "auto")
     shared = {"rng": arguments.seed, "workers": arguments.workers}
     ceiling = None
     if arguments.ceiling:

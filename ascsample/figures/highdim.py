@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .._plotting import BLUE, GREEN, GREY, RED, literal, new_figure, save_figure_and_table
-from .highdim import Study
+from .._output.plotting import BLUE, GREEN, GREY, RED, literal, new_figure
+from ..experiments.highdim import Study
+from .saving import save_figure_and_table
 
 
 def power_of_ten(number: float) -> str:

@@ -2,12 +2,12 @@
 
 import argparse
 
-from .._files import write_csv
-from .._optional import require
-from .._threads import thread_count
-from ..models.rank.selection import is_boolean, select_rank
-from . import common, measured
-from .dimensions import whole_number
+from ..._montecarlo.threads import thread_count
+from ..._optional import require
+from ..._output.files import write_csv
+from ...models.rank.selection import is_boolean, select_rank
+from .. import common, measured
+from ..dimensions import whole_number
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

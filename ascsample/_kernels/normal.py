@@ -9,10 +9,10 @@ from collections.abc import Callable
 from numpy.polynomial import Chebyshev, chebyshev
 from scipy import special
 
-from ._intrinsics import horner
-from ._jit import inline_kernel
-from ._types import Floats
-from ._vector import exp, log
+from .._types import Floats
+from .intrinsics import horner
+from .jit import inline_kernel
+from .vector import exp, log
 
 _LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 _LOG_HALF = math.log(0.5)

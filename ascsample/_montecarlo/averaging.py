@@ -3,19 +3,22 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ._progress import progress_bar
-from ._threads import ordered_map, spans
-from ._types import Floats
+from .._output.progress import progress_bar
+from .._types import Floats
+from .threads import ordered_map, spans
 
 MAX_DRAWS = 10**10
 # Work is counted in rough nanoseconds of one core. It is never measured, so results stay reproducible.
 TASK_WORK = 4e6  # small enough that a run of a few milliseconds still spreads over threads
 DEFAULT_WORK_LIMIT = 5e9
-_MIN_DRAWS_FOR_SLOPE = 12
+_MIN_DRAWS_FOR_SLOPE = 12  # a slope from fewer adds more noise than it takes away
+_OVERSHOOT = 1.1  # aim past the draws that seem needed, since one more round costs more
+_MAX_GROWTH = 8  # a guess from few draws is not trusted further
+_BLOCK_ENTRIES = 2**16  # values of one block: half a megabyte, which stays in cache
 
 Advance = Callable[[int], object]
 
@@ -59,7 +62,8 @@ class Moments:
             self._sums = [np.zeros((6, values.shape[1])) for _ in range(2)]
         for fold, sums in enumerate(self._sums):
             rows = slice((fold + self.count) % 2, None, 2)
-            y, c = values[rows] - self._origin, control[rows, None]
+            y = values[rows] - self._origin
+            c = control[rows, None]
             for total, term in zip(sums, (np.ones_like(c), y, c, y * y, y * c, c * c), strict=True):
                 total += term.sum(axis=0)
         self.count += len(values)
@@ -98,7 +102,7 @@ class Sampler(ABC):
         """Guess how many draws would divide the standard error by `excess`."""
 
     def next_draws(self, draws: int, excess: float) -> int:
-        return math.ceil(min(1.1 * self.draws_needed(draws, excess), 8 * draws))
+        return math.ceil(min(_OVERSHOOT * self.draws_needed(draws, excess), _MAX_GROWTH * draws))
 
 
 class IndependentSampler(Sampler):
@@ -114,7 +118,7 @@ class IndependentSampler(Sampler):
     ) -> None:
         self.work_per_draw = work_per_draw
         self._draw = draw
-        self._block = max(1, min(int(3 * TASK_WORK / work_per_draw), 2**16 // size))
+        self._block = max(1, min(int(3 * TASK_WORK / work_per_draw), _BLOCK_ENTRIES // size))
         self._moments = Moments()
 
     def extend(self, draws: int, threads: int, advance: Advance) -> Average:
@@ -123,7 +127,7 @@ class IndependentSampler(Sampler):
         for values, control in ordered_map(lambda span: self._draw(*span), blocks, threads):
             self._moments.add(values, control)
             advance(len(values))
-        return Average(*self._moments.mean_and_stderr(), draws)
+        return Average(*self._moments.mean_and_stderr(), draws=draws)
 
     def draws_needed(self, draws: int, excess: float) -> float:
         return draws * excess**2
@@ -136,7 +140,7 @@ def average(sampler: Sampler, effort: Effort, unseen: Callable[[int], Floats] | 
         while True:
             result = sampler.extend(draws, effort.threads, advance)
             if unseen is not None:
-                result = Average(result.value, np.hypot(result.stderr, unseen(result.draws)), result.draws)
+                result = replace(result, stderr=np.hypot(result.stderr, unseen(result.draws)))
             if not np.isfinite(result.value + result.stderr).all():
                 raise ValueError("the draws overflow: beta or the noise is too large for double precision")
             if effort.draws or result.stderr.max() <= effort.tol:
@@ -145,7 +149,7 @@ def average(sampler: Sampler, effort: Effort, unseen: Callable[[int], Floats] | 
             draws = sampler.next_draws(result.draws, excess)
             if effort.capped:
                 draws = min(draws, int(DEFAULT_WORK_LIMIT / sampler.work_per_draw))
-                if draws < 1.1 * result.draws:
+                if draws < _OVERSHOOT * result.draws:
                     return result
             elif (needed := sampler.draws_needed(result.draws, excess)) > MAX_DRAWS:
                 raise ValueError(

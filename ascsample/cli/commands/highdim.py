@@ -6,16 +6,16 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from .._checks import short
-from .._files import prepare_folder
-from .._optional import require
-from .._results import with_error
-from .._table import align
-from ..centroid.model import checked_model
-from ..centroid.options import PAPER_DRAWS
-from ..experiments.fit import MIN_POINTS
-from ..experiments.highdim import PAPER_DIMS, Study, run_studies
-from . import centroid_flags, common, dimensions
+from ..._checks import short
+from ..._optional import require
+from ..._output.files import prepare_folder
+from ..._results import with_error
+from ..._table import align
+from ...centroid.model import checked_model
+from ...centroid.options import PAPER_DRAWS
+from ...experiments.fit import MIN_POINTS
+from ...experiments.highdim import PAPER_DIMS, Study, run_studies
+from .. import centroid_flags, common, dimensions
 
 _SHOWN_ROWS = 6
 
@@ -62,10 +62,8 @@ def _summary(study: Study) -> str:
     shown = sorted({round(i * (len(rows) - 1) / (_SHOWN_ROWS - 1)) for i in range(_SHOWN_ROWS)})
     table = [["d", "paper's estimate" if study.supports else "estimate", "true capacity", "log C(d,k)"]]
     for row in (rows[i] for i in shown):
-        estimate, truth = (
-            with_error(row["capacity"], row["stderr"]),
-            with_error(row["true_capacity"], row["true_stderr"]),
-        )
+        estimate = with_error(row["capacity"], row["stderr"])
+        truth = with_error(row["true_capacity"], row["true_stderr"])
         table.append([short(row["d"]), estimate, truth, f"{row['ceiling']:.3f}"])
     peak = study.peak
     lines = [
@@ -99,7 +97,7 @@ def run(arguments: argparse.Namespace) -> None:
             progress=True,
             executor=client,
         )
-    from ..experiments.highdim_figure import save_study
+    from ...figures.highdim import save_study
 
     files = [path for study in studies for path in save_study(study, folder)]
     results = [

@@ -12,18 +12,22 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ._averaging import TASK_WORK, Advance, Average, Moments, Sampler
-from ._intrinsics import reverse_bits
-from ._jit import inline_kernel, kernel
-from ._random import random_word
-from ._threads import ordered_map, spans
-from ._types import Floats
+from .._kernels.intrinsics import reverse_bits
+from .._kernels.jit import inline_kernel, kernel
+from .._kernels.random import random_word
+from .._types import Floats
+from .averaging import TASK_WORK, Advance, Average, Moments, Sampler
+from .threads import ordered_map, spans
 
 _LANE_BITS = 7
 LANES = 2**_LANE_BITS
+_USUAL_BITS = 12  # most runs end within this many points, whose net is quick to make
 _MAX_BITS = 18  # after this many points, a scramble starts over with a new key
 # Enough for two standard errors to cover 94% of the time.
 SCRAMBLES = 32
+# The error falls about as draws^−0.8 on the integrands of the sparse centroid.
+_DRAWS_PER_ERROR_POWER = 1.25
+_MAX_DOUBLINGS = 3  # a guess from few draws is not trusted further
 
 
 class Net(NamedTuple):
@@ -73,10 +77,8 @@ def fill_points(net: Net, key: np.uint64, block: int, out: Floats) -> None:
             if (block >> bit) & 1:
                 stride = np.uint32(stride ^ strides[dimension, bit])
         seed = random_word(key, dimension)
-        offset, odd = (
-            np.uint32(seed & np.uint64(2**32 - 1)),
-            np.uint32((seed >> np.uint64(32)) | np.uint64(1)),
-        )
+        offset = np.uint32(seed & np.uint64(2**32 - 1))
+        odd = np.uint32((seed >> np.uint64(32)) | np.uint64(1))
         for lane in range(LANES):
             word = _scramble(np.uint32(first_points[dimension, lane] ^ stride), offset, odd)
             out[dimension, lane] = (float(reverse_bits(word)) + 0.5) * 2.0**-32
@@ -98,14 +100,16 @@ class SobolSampler(Sampler):
         work_per_draw: float,
     ) -> None:
         self.work_per_draw = work_per_draw
-        self._add_up, self._dimensions = add_up, dimensions
-        self._sums, self._control = np.zeros((SCRAMBLES, size)), np.zeros(SCRAMBLES)
+        self._add_up = add_up
+        self._dimensions = dimensions
+        self._sums = np.zeros((SCRAMBLES, size))
+        self._control = np.zeros(SCRAMBLES)
         self._points = 0
 
     def extend(self, draws: int, threads: int, advance: Advance) -> Average:
         scrambles = min(draws, SCRAMBLES)
         points = math.ceil(draws / scrambles)
-        net = _net(self._dimensions, 12 if points <= 2**12 else _MAX_BITS)
+        net = _net(self._dimensions, _USUAL_BITS if points <= 2**_USUAL_BITS else _MAX_BITS)
         per_task = LANES * max(1, int(TASK_WORK / self.work_per_draw / LANES))
         tasks = (
             (group, span)
@@ -124,8 +128,9 @@ class SobolSampler(Sampler):
         return Average(*moments.mean_and_stderr(), scrambles * points)
 
     def draws_needed(self, draws: int, excess: float) -> float:
-        return float(draws * excess**1.25)
+        return float(draws * excess**_DRAWS_PER_ERROR_POWER)
 
     def next_draws(self, draws: int, excess: float) -> int:
         """Keep to powers of two, at which the points are balanced."""
-        return int(draws * 2 ** min(max(math.floor(math.log2(excess)), 1), 3))
+        doublings = min(max(math.floor(math.log2(excess)), 1), _MAX_DOUBLINGS)
+        return int(draws * 2**doublings)

@@ -5,12 +5,12 @@ import math
 from dataclasses import asdict
 from pathlib import Path
 
-from .._files import prepare_folder
-from .._results import with_error
-from .._table import align
-from ..coding.algorithms import WEIGHTS
-from ..coding.protocol import ChannelResult, simulate_channel
-from . import centroid_flags, common, dimensions
+from ..._output.files import prepare_folder
+from ..._results import with_error
+from ..._table import align
+from ...coding.algorithms import WEIGHTS
+from ...coding.protocol import ChannelResult, decoder_name, simulate_channel
+from .. import centroid_flags, common, dimensions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,23 +48,11 @@ def compute(arguments: argparse.Namespace) -> ChannelResult:
     )
 
 
-def _decoder(result: ChannelResult) -> str:
-    return (
-        f"hard sets at gamma={result.beta:.4g}"
-        if result.weights == "hard"
-        else f"Boltzmann weights at beta={result.beta:.4g}"
-    )
-
-
 def save(result: ChannelResult, arguments: argparse.Namespace, folder: Path) -> list[Path]:
-    from .._plotting import new_figure, save_figure_and_table
+    from ...figures.channel import save_channel
 
-    figure = new_figure(7.5, 5)
     model = f"d = {arguments.d}, k = {arguments.k}, n = {arguments.n}, σ = {arguments.sigma:g}"
-    result.plot(figure.subplots()).set_title(
-        f"Decoding permutations ({model})\n{_decoder(result)}, {result.draws} trials"
-    )
-    return save_figure_and_table(figure, result.table, folder, "channel")
+    return save_channel(result, model, folder)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -72,15 +60,13 @@ def run(arguments: argparse.Namespace) -> None:
     result = compute(arguments)
     lines = [["M", "log M", "error", "95% interval", "bound"]]
     for row in result.table:
-        interval, bound = (
-            f"{row['error_low']:.3f} to {row['error_high']:.3f}",
-            f"{row['bound']:.3f} ± {row['bound_stderr']:.3f}",
-        )
+        interval = f"{row['error_low']:.3f} to {row['error_high']:.3f}"
+        bound = f"{row['bound']:.3f} ± {row['bound_stderr']:.3f}"
         lines.append(
             [str(row["size"]), f"{math.log(row['size']):.2f}", f"{row['error']:.3f}", interval, bound]
         )
     capacity = with_error(result.capacity.value, result.capacity.stderr)
-    text = f"capacity {capacity} nats; {result.draws} trials with {_decoder(result)}\n{align(lines)}"
+    text = f"capacity {capacity} nats; {result.draws} trials with {decoder_name(result)}\n{align(lines)}"
     data = {
         "capacity": asdict(result.capacity),
         "weights": result.weights,

@@ -4,11 +4,11 @@ import argparse
 
 import numpy as np
 
-from .._optional import require
-from .._table import Table
-from ..models.clusters.selection import SHAPES, select_clusters
-from . import common, measured
-from .dimensions import whole_number
+from ..._optional import require
+from ..._table import Table
+from ...models.clusters.selection import SHAPES, select_clusters
+from .. import common, measured
+from ..dimensions import whole_number
 
 _UNEVEN = 20
 

@@ -8,14 +8,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ._types import Floats
+from .._types import Floats
 
 CurveFunction = Callable[[Floats], Floats]
 
 # A scan stops short of where rounding error in the costs would begin to break their ties.
 LAST_OCTAVE = 36
-_ZOOMS, _ZOOM_POINTS = 10, 9
-_ROUNDING = 1e-13
+_ZOOM_POINTS = 9  # each zoom narrows the bracket fourfold
+_ZOOMS = 10  # which leaves β to a relative 1e-6, and a smooth peak's height to rounding error
+_ROUNDING = 1e-13  # the relative error of a long sum; a smaller difference is no difference
+_ASCENT_FACTOR = 1.5  # small enough not to step over a peak, which is about an octave wide
 
 
 def octaves(centre: float, below: float, above: float, per_octave: int = 1) -> Floats:
@@ -70,9 +72,10 @@ def ascend(slope: Callable[[float], float], start: float, low: float, high: floa
     """Climb from `start` within [low, high]: step along the gradient until it turns, then find its zero."""
     from scipy.optimize import brentq
 
-    beta, direction = start, np.sign(slope(start))
+    beta = start
+    direction = np.sign(slope(start))
     while direction:
-        ahead = min(max(beta * 1.5**direction, low), high)
+        ahead = min(max(beta * _ASCENT_FACTOR**direction, low), high)
         if ahead == beta:
             break
         if slope(ahead) * direction <= 0:

@@ -2,13 +2,13 @@
 
 import argparse
 
-from .._results import with_error
-from .._table import align
-from ..models.features.compare import compare_scores
-from ..models.features.design import make_design
-from ..models.features.scoring import SCORES
-from . import common, labelled
-from .dimensions import whole_number
+from ..._results import with_error
+from ..._table import align
+from ...models.features.compare import compare_scores
+from ...models.features.design import make_design
+from ...models.features.scoring import SCORES
+from .. import common, labelled
+from ..dimensions import whole_number
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> None:
     )
     files = common.save_table(arguments.out, table)
     if arguments.plot:
-        from ..models.features.plots import draw_comparison
+        from ...figures.comparison import draw_comparison
 
         files += common.save_plot(arguments.plot, lambda figure: draw_comparison(table, figure))
     lines = [["score", "k", "capacity (nats)", "on shuffled targets", "p-value"]]

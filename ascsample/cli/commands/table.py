@@ -4,12 +4,12 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from .._files import prepare_folder
-from .._table import Table, align
-from ..centroid.noise import BUILT_IN
-from ..experiments.cost_table import BLOCKS, COSTS, PAPER_SIGMAS, cost_table
-from . import centroid_flags, common
-from .dimensions import whole_number
+from ..._output.files import prepare_folder
+from ..._table import Table, align
+from ...centroid.noise import BUILT_IN
+from ...experiments.cost_table import BLOCKS, COSTS, PAPER_SIGMAS, cost_table
+from .. import centroid_flags, common
+from ..dimensions import whole_number
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -71,7 +71,7 @@ def compute(arguments: argparse.Namespace) -> Table:
 
 
 def save(table: Table, arguments: argparse.Namespace, folder: Path) -> list[Path]:
-    from ..experiments.cost_table_figure import save_cost_table
+    from ...figures.cost_table import save_cost_table
 
     return save_cost_table(
         table, f"d = {arguments.d}, k = {arguments.k}, n = {arguments.n}, {arguments.draws} pairs", folder

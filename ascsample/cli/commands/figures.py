@@ -9,15 +9,16 @@ from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
-from .. import _checks
-from .._files import prepare_folder
-from ..centroid.uniform import UniformBiasWarning
-from ..experiments import boolean_figures, cluster_figures
-from ..experiments.capacity_map import save_capacity_map
-from ..experiments.highdim import PAPER_DIMS, run_studies
-from ..experiments.highdim_figure import save_study
-from ..experiments.wine_figure import save_wine_selection
-from . import channel, common, permissions, table
+from ... import _checks
+from ..._output.files import prepare_folder
+from ...centroid.uniform import UniformBiasWarning
+from ...experiments.highdim import PAPER_DIMS, run_studies
+from ...figures import boolean, mixtures
+from ...figures.capacity_map import save_capacity_map
+from ...figures.highdim import save_study
+from ...figures.wine import save_wine_selection
+from .. import common, permissions
+from . import channel, table
 
 Drawing = Callable[[Path, int, int], list[Path]]  # takes the folder, the seed and the workers
 _FROM_FILE = "role_prediction"
@@ -45,11 +46,11 @@ FIGURES: dict[str, Drawing] = {
     "table1": partial(_with_defaults, table),
     "channel": partial(_with_defaults, channel),
     "wine_selection": save_wine_selection,
-    "mixture_2d": cluster_figures.save_mixture_2d,
-    "gibbs_clusters": cluster_figures.save_gibbs_clusters,
-    "phase_diagram": cluster_figures.save_phase_diagram,
-    "rank_denoising": lambda folder, seed, _: boolean_figures.save_rank_denoising(folder, seed),
-    "role_accuracy": lambda folder, seed, _: boolean_figures.save_role_accuracy(folder, seed),
+    "mixture_2d": mixtures.save_mixture_2d,
+    "gibbs_clusters": mixtures.save_gibbs_clusters,
+    "phase_diagram": mixtures.save_phase_diagram,
+    "rank_denoising": boolean.save_rank_denoising,
+    "role_accuracy": boolean.save_role_accuracy,
 }
 
 
@@ -68,16 +69,15 @@ def run(arguments: argparse.Namespace) -> None:
     if not arguments.names and not (find_spec("sklearn") and find_spec("pandas")):
         names.remove("wine_selection")
         warnings.warn('wine_selection is left out, since it needs the extra "learn"', stacklevel=1)
-    drawings, notes = {name: FIGURES[name] for name in names if name in FIGURES}, []
+    drawings = {name: FIGURES[name] for name in names if name in FIGURES}
     if _FROM_FILE in names and not arguments.roles:
         raise ValueError(f"{_FROM_FILE} needs --roles FILE")
-    folder, files = prepare_folder(arguments.out), []
+    folder = prepare_folder(arguments.out)
+    files, notes = [], []
     if arguments.roles:
         common.prepare_outputs([folder / f"{_FROM_FILE}.csv"], [arguments.roles])
         data = permissions.read_permissions(arguments.roles, arguments)
-        files += boolean_figures.save_role_prediction(
-            folder, arguments.seed, data.matrix, Path(arguments.roles).name
-        )
+        files += boolean.save_role_prediction(folder, arguments.seed, data.matrix, Path(arguments.roles).name)
         notes = data.notes
     for name, draw in drawings.items():
         print(f"drawing {name}", file=sys.stderr)

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .._results import with_error
-from .._table import Table, align
-from ..models.features.scoring import SCORES
-from . import common, labelled
-from .dimensions import whole_number
+from ..._results import with_error
+from ..._table import Table, align
+from ...models.features.scoring import SCORES
+from .. import common, labelled
+from ..dimensions import whole_number
 
 _RUNNERS_UP = 5
 
@@ -66,7 +66,7 @@ def _text(selector: Any, ranking: Table) -> list[str]:
 
 def run(arguments: argparse.Namespace) -> None:
     problem = labelled.read_problem(arguments)
-    from ..models.features.selector import CapacitySelector
+    from ...models.features.selector import CapacitySelector
 
     options = {
         name: getattr(arguments, name)
@@ -78,7 +78,7 @@ def run(arguments: argparse.Namespace) -> None:
     ranking = _ranking(selector.fit(problem.X, problem.y, problem.groups))
     files = common.save_table(arguments.out, ranking)
     if arguments.plot:
-        from ..models.features.plots import SIZE, draw_selector
+        from ...models.features.plots import SIZE, draw_selector
 
         files += common.save_plot(arguments.plot, lambda figure: draw_selector(selector, figure), SIZE)
     reported = (

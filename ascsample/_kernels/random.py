@@ -7,8 +7,8 @@ import hashlib
 
 import numpy as np
 
-from ._jit import inline_kernel, lean_kernel
-from ._types import Ints, Seed
+from .._types import Ints, Seed
+from .jit import inline_kernel, lean_kernel
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _HALF, _LOW_HALF = np.uint64(32), np.uint64(2**32 - 1)
@@ -57,12 +57,8 @@ def random_unit(key: np.uint64, position: int) -> float:
 @inline_kernel
 def scale_word(word: np.uint64, size: np.uint64) -> int:
     """Return ⌊word·size / 2^64⌋, from half-words because vector lanes have no wider product."""
-    word_high, word_low, size_high, size_low = (
-        word >> _HALF,
-        word & _LOW_HALF,
-        size >> _HALF,
-        size & _LOW_HALF,
-    )
+    word_high, word_low = word >> _HALF, word & _LOW_HALF
+    size_high, size_low = size >> _HALF, size & _LOW_HALF
     middle = word_high * size_low + ((word_low * size_low) >> _HALF)
     carry = (word_low * size_high + (middle & _LOW_HALF)) >> _HALF
     return np.int64(word_high * size_high + (middle >> _HALF) + carry)  # type: ignore[return-value]

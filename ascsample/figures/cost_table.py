@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 from matplotlib.ticker import NullFormatter
 
-from .._plotting import BLUE, GREEN, GREY, ORANGE, RED, literal, new_figure, save_figure_and_table
+from .._output.plotting import BLUE, GREEN, GREY, ORANGE, RED, literal, new_figure
 from .._table import Table
-from .cost_table import BLOCKS, COSTS
+from ..experiments.cost_table import BLOCKS, COSTS
+from .saving import save_figure_and_table
 
 TITLES = {
     "capacity": "capacity (nats)",

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from . import _checks
+from .. import _checks
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")

@@ -8,9 +8,9 @@ import math
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from ._intrinsics import bits_to_float, float_to_bits, horner
-from ._jit import inline_kernel, kernel, summing_kernel
-from ._types import Floats
+from .._types import Floats
+from .intrinsics import bits_to_float, float_to_bits, horner
+from .jit import inline_kernel, kernel, summing_kernel
 
 LOG2_E = 1 / math.log(2)
 # ln 2 in two parts; the first ends in zeros, so its product with an exponent is exact.

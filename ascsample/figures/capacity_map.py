@@ -4,16 +4,21 @@ from pathlib import Path
 
 import numpy as np
 
-from .._combinatorics import log_binomial
-from .._plotting import new_figure, save_figure_and_table
+from .._output.plotting import new_figure
 from .._types import Seed
-from .sweep import sweep
+from ..experiments.sweep import sweep
+from ..subsets.counting import log_binomial
+from .saving import save_figure_and_table
 
 _K, _N = 4, 100
 
 
-def save_capacity_map(folder: Path, rng: Seed, workers: int) -> list[Path]:
-    exponents, sigmas = np.arange(1, 41), np.geomspace(0.8, 8, 25).round(3)
+def save_capacity_map(
+    folder: Path, rng: Seed, workers: int, *, shape: tuple[int, int] = (40, 25)
+) -> list[Path]:
+    """`shape` counts the values of d and of σ."""
+    exponents = np.linspace(1, 40, shape[0]).round()
+    sigmas = np.geomspace(0.8, 8, shape[1]).round(3)
     dims = [10 ** int(exponent) for exponent in exponents]
     table = sweep(dims, _K, sigmas, _N, tol=0.02, rng=rng, workers=workers)
     capacity = table["value"].reshape(len(dims), sigmas.size).T

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from .._optional import require
-from .._plotting import new_figure, save_figure
+from .._output.plotting import new_figure, save_figure
 from ..models.features.plots import SIZE, draw_selector
 
 

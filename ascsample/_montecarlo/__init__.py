@@ -1,0 +1,1 @@
+"""Averaging to a tolerance, Sobol points, the search over β, and threads."""

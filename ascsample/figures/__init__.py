@@ -1,0 +1,1 @@
+"""Every figure that the project draws. Importing a module here loads matplotlib."""

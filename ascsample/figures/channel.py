@@ -1,0 +1,14 @@
+"""Draw the protocol's error rate against the size of the codebook."""
+
+from pathlib import Path
+
+from .._output.plotting import new_figure
+from ..coding.protocol import ChannelResult, decoder_name
+from .saving import save_figure_and_table
+
+
+def save_channel(result: ChannelResult, model: str, folder: Path) -> list[Path]:
+    figure = new_figure(7.5, 5)
+    ax = result.plot(figure.subplots())
+    ax.set_title(f"Decoding permutations ({model})\n{decoder_name(result)}, {result.draws} trials")
+    return save_figure_and_table(figure, result.table, folder, "channel")

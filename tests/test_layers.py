@@ -1,0 +1,66 @@
+"""Imports run down the layers of docs/development.md, and never in a circle."""
+
+import ast
+import graphlib
+from pathlib import Path
+
+import pytest
+
+import ascsample
+
+# The package itself comes last: it imports nothing until a name is asked for.
+LAYERS = [
+    *("__main__", "cli", "figures", "experiments", "models", "coding", "centroid", "subsets"),
+    *("_montecarlo", "_results", "_table", "_output", "_kernels", "_checks", "_optional", "_types", ""),
+]
+
+
+def import_graph(root):
+    """Map each module to those that it imports, also inside functions and for type checking."""
+    paths = {path.relative_to(root).with_suffix("").parts: path for path in root.rglob("*.py")}
+    modules = {parts[:-1] if parts[-1] == "__init__" else parts: parts for parts in paths}
+    graph = {}
+    for module, parts in modules.items():
+        named = []
+        for node in ast.walk(ast.parse(paths[parts].read_text("utf-8"))):
+            if isinstance(node, ast.Import):
+                named += [tuple(alias.name.split(".")) for alias in node.names]
+            elif isinstance(node, ast.ImportFrom):
+                start = (root.name, *parts[: -node.level]) if node.level else ()
+                source = (*start, *(node.module.split(".") if node.module else ()))
+                members = [(*source, alias.name) for alias in node.names]
+                named += [member if member[1:] in modules else source for member in members]
+        graph[module] = {name[1:] for name in named if name[0] == root.name} if module else set()
+    return graph
+
+
+def upward_imports(graph):
+    def depth(module):
+        return LAYERS.index(module[0] if module else "")
+
+    return [
+        (module, target)
+        for module, targets in graph.items()
+        for target in {module, *targets}
+        if depth(target) < depth(module)
+    ]
+
+
+def test_imports_run_one_way():
+    graph = import_graph(Path(ascsample.__file__).parent)
+    assert upward_imports(graph) == []
+    graphlib.TopologicalSorter(graph).prepare()
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["from .. import cli", "import toy.cli", "from toy.cli import main", "def f(): from ..cli import main"],
+)
+def test_every_spelling_of_a_wrong_import_is_seen(line, tmp_path):
+    (tmp_path / "toy" / "subsets").mkdir(parents=True)
+    (tmp_path / "toy" / "cli.py").write_text("from .subsets import law")
+    (tmp_path / "toy" / "subsets" / "law.py").write_text(line)
+    graph = import_graph(tmp_path / "toy")
+    assert upward_imports(graph) == [(("subsets", "law"), ("cli",))]
+    with pytest.raises(graphlib.CycleError):
+        graphlib.TopologicalSorter(graph).prepare()
