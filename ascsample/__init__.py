@@ -24,7 +24,7 @@ _MODULES = {
     "make_sparse_centroid": "centroid.model",
     "MixtureNoise": "centroid.noise",
     "required_samples": "centroid.planning",
-    "UniformBiasWarning": "centroid.uniform",
+    "UniformBiasWarning": "centroid.estimators.uniform",
     "cost_capacity": "coding.algorithms",
     "score_capacity": "coding.algorithms",
     "binary_channel_capacity": "coding.binary",
@@ -94,10 +94,10 @@ if TYPE_CHECKING:
         information_curve,
         information_gradient,
     )
+    from .centroid.estimators.uniform import UniformBiasWarning
     from .centroid.model import make_sparse_centroid
     from .centroid.noise import MixtureNoise
     from .centroid.planning import required_samples
-    from .centroid.uniform import UniformBiasWarning
     from .coding.algorithms import cost_capacity, score_capacity
     from .coding.binary import binary_channel_capacity
     from .coding.protocol import simulate_channel

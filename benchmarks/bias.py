@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from ascsample._montecarlo.sobol import LANES
-from ascsample.centroid import extremes
+from ascsample.centroid.estimators import extremes
 from ascsample.centroid.order_statistics import make_layout
 from ascsample.subsets.distribution import SubsetDistribution
 

@@ -1,5 +1,6 @@
 """The capacity functions of the sparse centroid."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,17 +9,22 @@ from numpy.typing import ArrayLike
 
 from .. import _checks
 from .._kernels.random import root_key
-from .._montecarlo.averaging import average
+from .._montecarlo.averaging import Average, average
 from .._results import Capacity, Curve, Estimate
 from .._types import Seed
 from . import pairs
-from .estimate import estimate_information, estimate_objective
+from .estimate import estimate, estimate_information
+from .estimators.base import Plan
 from .model import MAX_BETA, checked_model
-from .objective import log_partition_objective
-from .options import METHODS, checked_options, make_plan, warn_if_biased
+from .objective import E, df_dbeta, f
+from .options import announced_plan, checked_options, make_plan
 from .search import as_capacity, find_capacity
 
-_WITH_GIBBS = (*METHODS, "gibbs")
+
+def _one_estimate(result: Average, plan: Plan) -> Estimate:
+    return Estimate(
+        value=float(result.value[0]), stderr=float(result.stderr[0]), method=plan.method, draws=result.draws
+    )
 
 
 def generalization_capacity(
@@ -87,10 +93,17 @@ def generalization_capacity(
     """
     model = checked_model(d, k, sigma, n, noise, loss, location)
     options = checked_options(
-        method, tol, draws, supports, workers, progress, search=search, betas=betas, methods=_WITH_GIBBS
+        method=method,
+        search=search,
+        betas=betas,
+        tol=tol,
+        draws=draws,
+        supports=supports,
+        workers=workers,
+        progress=progress,
     )
-    plan, key = make_plan(model, options), root_key(rng)
-    warn_if_biased(model, plan)
+    key = root_key(rng)
+    plan = announced_plan(model, options)
     return find_capacity(model, options, plan, key)
 
 
@@ -119,14 +132,21 @@ def information_curve(
     >>> information_curve([0, 2, 4], 1000, 1, 5, rng=0).value.round(1)
     array([ 0. ,  0.2, -1.2])
     """
-    betas, model = _checks.grid("beta", beta, MAX_BETA), checked_model(d, k, sigma, n, noise, loss, location)
-    plan, key = (
-        make_plan(model, checked_options(method, tol, draws, supports, workers, progress)),
-        root_key(rng),
+    betas = _checks.grid("beta", beta, MAX_BETA)
+    model = checked_model(d, k, sigma, n, noise, loss, location)
+    options = checked_options(
+        method=method,
+        tol=tol,
+        draws=draws,
+        supports=supports,
+        workers=workers,
+        progress=progress,
+        needs_values=True,
     )
-    warn_if_biased(model, plan)
-    result = estimate_information(model, betas, plan, key)
-    return Curve(betas, result.value, result.stderr, plan.method, result.draws)
+    key = root_key(rng)
+    plan = announced_plan(model, options)
+    result = estimate_information(f(betas, model), plan, key)
+    return Curve(beta=betas, value=result.value, stderr=result.stderr, method=plan.method, draws=result.draws)
 
 
 def information_gradient(
@@ -155,14 +175,17 @@ def information_gradient(
     >>> abs(information_gradient(12.5, 1e6, 4, 2, rng=0).value) < 0.01  # at the best β
     True
     """
-    betas, model = _checks.grid("beta", beta, MAX_BETA), checked_model(d, k, sigma, n, noise, loss, location)
-    options = checked_options(method, tol, draws, supports, workers, progress, methods=_WITH_GIBBS)
-    plan, key = make_plan(model, options), root_key(rng)
-    warn_if_biased(model, plan)
-    result = estimate_information(model, betas, plan, key, slope=True)
+    betas = _checks.grid("beta", beta, MAX_BETA)
+    model = checked_model(d, k, sigma, n, noise, loss, location)
+    options = checked_options(
+        method=method, tol=tol, draws=draws, supports=supports, workers=workers, progress=progress
+    )
+    key = root_key(rng)
+    plan = announced_plan(model, options)
+    result = estimate_information(df_dbeta(betas, model), plan, key)
     if np.ndim(beta):
-        return Estimate(result.value, result.stderr, plan.method, result.draws)
-    return Estimate(float(result.value[0]), float(result.stderr[0]), plan.method, result.draws)
+        return Estimate(value=result.value, stderr=result.stderr, method=plan.method, draws=result.draws)
+    return _one_estimate(result, plan)
 
 
 def expected_log_partition(
@@ -186,15 +209,22 @@ def expected_log_partition(
     >>> round(expected_log_partition(0, 0, 10, 2).value, 6)  # log 45
     3.806662
     """
-    a, b = _checks.real("a", a, -MAX_BETA, MAX_BETA), _checks.real("b", b, -MAX_BETA, MAX_BETA)
-    model = checked_model(d, k, 1.0, 1)
-    plan, key = (
-        make_plan(model, checked_options(method, tol, draws, supports, workers, progress)),
-        root_key(rng),
+    a = _checks.real("a", a, -MAX_BETA, MAX_BETA)
+    b = _checks.real("b", b, -MAX_BETA, MAX_BETA)
+    model = checked_model(d, k, sigma=1.0, n=1)
+    options = checked_options(
+        method=method,
+        tol=tol,
+        draws=draws,
+        supports=supports,
+        workers=workers,
+        progress=progress,
+        needs_values=True,
     )
-    warn_if_biased(model, plan)
-    result = estimate_objective(log_partition_objective(model.d, model.k, a, b), plan, key)
-    return Estimate(float(result.value[0]), float(result.stderr[0]), plan.method, result.draws)
+    key = root_key(rng)
+    plan = announced_plan(model, options)
+    result = estimate(E(a, b, model), plan, key)
+    return _one_estimate(result, plan)
 
 
 def capacity_ceiling(
@@ -221,13 +251,18 @@ def capacity_ceiling(
     """
     model = checked_model(d, k, sigma, n, noise)
     model.noise.log_density(np.zeros(1))  # refuses a law that has none
-    options = checked_options("auto" if model.is_gaussian else "full", tol, draws, None, workers, progress)
-    plan, key = make_plan(model, options), root_key(rng)
+    options = checked_options(
+        method="auto" if model.is_gaussian else "full",
+        tol=tol,
+        draws=draws,
+        workers=workers,
+        progress=progress,
+    )
+    plan = make_plan(model, options)
+    key = root_key(rng)
     if model.is_gaussian or model.k in (0, model.d):
         best = find_capacity(model, options, plan, key)
-        return Capacity(best.value, best.stderr, 1.0 if best.beta else 0.0, best.method, best.draws)
+        return replace(best, beta=1.0 if best.beta else 0.0)
     pairs.check_rows_fit(model)
-    sampler = pairs.pairs_sampler(
-        model, partial(pairs.likelihood_scores, model), True, np.ones(1), False, key
-    )
+    sampler = pairs.pairs_sampler(model, partial(pairs.likelihood_scores, model), np.ones(1), key, rows=True)
     return as_capacity(average(sampler, plan.effort, lambda count: np.array([1 / count])), 1.0, plan.method)

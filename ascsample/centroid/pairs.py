@@ -1,4 +1,4 @@
-"""The unbiased estimator for any noise and cost: draw both data sets' scores, and sum exactly."""
+"""Draw the scores of pairs of data sets, for any noise and cost, and sum over their supports exactly."""
 
 from collections.abc import Callable
 
@@ -11,22 +11,31 @@ from .._montecarlo.averaging import IndependentSampler
 from .._montecarlo.threads import spans
 from .._types import Floats
 from ..subsets.pairs import pair_information
-from . import full
 from .model import Model
 from .noise import ROWS_PER_PIECE
 
 MAX_ROW_ENTRIES = 10**9
-_STREAM_ENTRIES = 2**12
+SLOPE_COST = 3  # df/dβ takes about three times the work of f
+_STREAM_ENTRIES = 2**12  # scores for each generator, so that making one costs little beside them
+_SCORE_WORK = 60.0  # nanoseconds to draw a statistic or an entry
+_QUARTILE_DRAWS = 200  # enough for a spread within a tenth, and β matters only to a factor of two
+_NORMAL_QUARTILE_RANGE = 1.349
 
 ScoreSource = Callable[[Generator, int], Floats]  # draws the scores of that many data sets
 
 
+def rows_obstacle(model: Model) -> str | None:
+    if model.n * model.d <= MAX_ROW_ENTRIES:
+        return None
+    return (
+        f"needs every row of the data, so n·d must be at most {MAX_ROW_ENTRIES:.0e}, "
+        f"got {_checks.short(model.n * model.d)}"
+    )
+
+
 def check_rows_fit(model: Model) -> None:
-    if model.n * model.d > MAX_ROW_ENTRIES:
-        raise ValueError(
-            f"this needs every row of the data, so n·d must be at most {MAX_ROW_ENTRIES:.0e}, "
-            f"got {_checks.short(model.n * model.d)}"
-        )
+    if obstacle := rows_obstacle(model):
+        raise ValueError(f"this {obstacle}")
 
 
 def needs_rows(model: Model) -> bool:
@@ -50,12 +59,18 @@ def likelihood_scores(model: Model, rng: Generator, sets: int) -> Floats:
     return np.asarray(gains * np.sign(step))
 
 
+def exact_sum_work(model: Model, evaluations: int) -> float:
+    """Roughly the nanoseconds that one vector of scores takes, with `evaluations` values of log Z."""
+    return 500 + 3.0 * model.d + evaluations * (100 + model.d * min(1 + model.k / 5, 10))
+
+
 def work_per_pair(model: Model, evaluations: int, rows: bool) -> float:
-    return 60.0 * model.d * (model.n if rows else 2) + full.work_per_draw(model.d, model.k, 3 * evaluations)
+    """The same for a pair, which has three partition functions. With `rows`, every entry is drawn."""
+    return _SCORE_WORK * model.d * (model.n if rows else 2) + exact_sum_work(model, 3 * evaluations)
 
 
 def pairs_sampler(
-    model: Model, source: ScoreSource, rows: bool, betas: Floats, slope: bool, key: np.uint64
+    model: Model, source: ScoreSource, betas: Floats, key: np.uint64, *, rows: bool, slope: bool = False
 ) -> IndependentSampler:
     """Pairs come in groups that share a generator, so a pair depends on the key and its number alone."""
     group = max(1, _STREAM_ENTRIES // (model.d * (1 + model.n // 8 if rows else 1)))
@@ -66,14 +81,15 @@ def pairs_sampler(
         pairs = scores.reshape(-1, 2, model.d)[first % group :][: last - first]
         return pair_information(pairs[:, 0], pairs[:, 1], model.k, betas, slope), np.zeros(last - first)
 
-    return IndependentSampler(draw, betas.size, work_per_pair(model, betas.size * (3 if slope else 1), rows))
+    evaluations = betas.size * (SLOPE_COST if slope else 1)
+    return IndependentSampler(draw, betas.size, work_per_pair(model, evaluations, rows))
 
 
 def typical_beta(model: Model) -> float:
     """Return the β that would be best if the statistic were normal with the same quartiles."""
-    size = 200 if not needs_rows(model) else max(10, min(200, 10**7 // model.n))
+    size = max(10, min(_QUARTILE_DRAWS, 10**7 // model.n)) if needs_rows(model) else _QUARTILE_DRAWS
     lower, upper = np.quantile(model.unit_statistics(np.random.default_rng(0), size), [0.25, 0.75])
-    spread = model.sigma * (upper - lower) / 1.349 or model.spread
+    spread = model.sigma * (upper - lower) / _NORMAL_QUARTILE_RANGE or model.spread
     # Under L1, strong noise leaves only the sign of each statistic.
     return float(max(0.5 / spread**2, 0.4 / spread if model.loss == "l1" else 0.0))
 

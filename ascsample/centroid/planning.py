@@ -47,7 +47,8 @@ def required_samples(
     fraction = _checks.real("fraction", fraction)
     if not 0 < fraction < 1:
         raise ValueError(f"fraction must be above 0 and below 1, which is never reached, got {fraction:g}")
-    options, key = checked_options("auto", tol, None, None, workers, False), root_key(rng)
+    options = checked_options(tol=tol, workers=workers)
+    key = root_key(rng)
     whole = log_binomial(model.d, model.k)
     goal, margin = fraction * whole, min(fraction, 1 - fraction) * whole
     usual = default_tol("auto", model.k) / 2 if model.is_gaussian else default_tol("full", model.k)

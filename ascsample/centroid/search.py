@@ -11,18 +11,20 @@ from functools import cache
 import numpy as np
 
 from .._kernels.random import child_key
-from .._montecarlo.averaging import DEFAULT_WORK_LIMIT, Average
+from .._montecarlo.averaging import Average, IndependentSampler
 from .._montecarlo.search import ascend, octaves, vertex
 from .._results import Capacity
 from .._types import Floats
 from . import pairs
 from .estimate import estimate_information
+from .estimators.base import Plan
 from .model import Model
-from .options import Options, Plan
+from .objective import df_dbeta, f
+from .options import Options
 
-PAPER_BETAS = np.arange(1, 201) / 10
-_SCAN_DRAWS = 256
-_PLATEAU = 1e-4  # nats
+_SCAN_DRAWS = 256  # enough to tell one octave of β from the next
+_MAX_SEARCH_DRAWS = 10**5
+_PLATEAU = 1e-4  # nats: a tenth of the default tolerance
 
 
 def typical_beta(model: Model) -> float:
@@ -36,9 +38,13 @@ def selection_draws(model: Model, plan: Plan) -> int:
     if effort.draws:
         return min(effort.draws, max(_SCAN_DRAWS, 10 * math.isqrt(effort.draws)))
     wanted = 10 / effort.tol
-    if effort.capped and plan.method != "extremes":
-        wanted = min(wanted, DEFAULT_WORK_LIMIT / 2 / pairs.work_per_pair(model, 13, pairs.needs_rows(model)))
-    return int(min(max(wanted, 128), 10**5))
+    if effort.capped:
+        wanted = min(wanted, plan.estimator.affordable_search_draws(model))
+    return int(min(max(wanted, IndependentSampler.first_draws), _MAX_SEARCH_DRAWS))
+
+
+def _wide_scan(typical: float) -> Floats:
+    return octaves(typical, below=8, above=6)
 
 
 def _start_of_plateau(betas: Floats, values: Floats) -> float | None:
@@ -64,59 +70,66 @@ def _basin(betas: Floats, scan: Average, typical: float) -> tuple[float, bool]:
 
 def search_freely(curve: Callable[[Floats, int], Average], typical: float, draws: int) -> float:
     """Scan by octaves and zoom in once; `curve(betas, draws)` reuses its draws from call to call."""
-    betas = octaves(typical, 8, 6)
+    betas = _wide_scan(typical)
     beta, climb = _basin(betas, curve(betas, min(draws, _SCAN_DRAWS)), typical)
     if not climb and draws > _SCAN_DRAWS:
         beta, climb = _basin(betas, curve(betas, draws), typical)
     if not climb:
         return beta
-    betas = octaves(beta, 1.25, 1.25, 4)
+    betas = octaves(beta, below=1.25, above=1.25, per_octave=4)
     return vertex(betas, curve(betas, draws).value)
+
+
+def _candidates(options: Options, plan: Plan, typical: float, climbing: bool) -> Floats:
+    if options.betas is not None:
+        return np.unique([beta for beta in options.betas if beta > 0])
+    return _wide_scan(typical) if climbing else plan.estimator.default_betas(typical)
 
 
 def _choose_beta(model: Model, options: Options, plan: Plan, value_plan: Plan, key: np.uint64) -> float:
     typical = typical_beta(model)
-    free = options.search == "auto" and options.betas is None
-    if free and model.is_gaussian and plan.method in ("full", "extremes"):
+    climbing = options.search == "ascent" or plan.estimator.is_slope_only
+    free = (
+        options.search == "auto" and options.betas is None and not climbing and not plan.estimator.is_biased
+    )
+    if free and model.is_gaussian:
         return typical
-    draws = selection_draws(model, plan)
+    draws = selection_draws(model, value_plan)
 
     def curve(betas: Floats, count: int) -> Average:
-        return estimate_information(model, betas, value_plan.with_draws(count), key)
+        return estimate_information(f(betas, model), value_plan.with_draws(count), key)
 
-    if free and plan.method == "full":
+    @cache
+    def slope(beta: float) -> float:
+        result = estimate_information(df_dbeta(np.array([beta]), model), plan.with_draws(draws), key)
+        return float(result.value[0])
+
+    if free:
         return search_freely(curve, typical, draws)
-    climbing = options.search == "ascent" or plan.method == "gibbs"
-    if options.betas is not None:
-        betas = np.unique([beta for beta in options.betas if beta > 0])
-    elif climbing:
-        betas = octaves(typical, 8, 6)
-    else:
-        betas = PAPER_BETAS if plan.method == "uniform" else octaves(typical, 5, 3, 8)
+    betas = _candidates(options, plan, typical, climbing)
     if betas.size < 2:
         return float(betas.sum())
     scan = curve(betas, draws)
     if not climbing:
         return _start_of_plateau(betas, scan.value) or float(betas[np.argmax(scan.value)])
-
-    @cache
-    def slope(beta: float) -> float:
-        return float(
-            estimate_information(model, np.array([beta]), plan.with_draws(draws), key, True).value[0]
-        )
-
     start, climb = _basin(betas, scan, typical)
     return ascend(slope, start, betas[0], betas[-1]) if climb else start
 
 
 def as_capacity(result: Average, beta: float, method: str) -> Capacity:
     """β = 0 belongs to the search, so capacity is never negative."""
-    value, stderr = float(result.value[0]), float(result.stderr[0])
-    return Capacity(max(value, 0.0), stderr, beta if value > 0 else 0.0, method, result.draws)
+    value = float(result.value[0])
+    return Capacity(
+        value=max(value, 0.0),
+        stderr=float(result.stderr[0]),
+        beta=beta if value > 0 else 0.0,
+        method=method,
+        draws=result.draws,
+    )
 
 
 def find_capacity(model: Model, options: Options, plan: Plan, key: np.uint64) -> Capacity:
-    # Gibbs draws give the gradient alone; the value comes from the exact sum.
-    value_plan = replace(plan, method="full") if plan.method == "gibbs" else plan
+    value_plan = replace(plan, estimator=plan.estimator.for_values)
     beta = _choose_beta(model, options, plan, value_plan, child_key(key, "search"))
-    return as_capacity(estimate_information(model, np.array([beta]), value_plan, key), beta, plan.method)
+    result = estimate_information(f(np.array([beta]), model), value_plan, key)
+    return as_capacity(result, beta, plan.method)

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..centroid.model import LOCATIONS, LOSSES
 from ..centroid.noise import BUILT_IN, MixtureNoise
-from ..centroid.options import METHODS
+from ..centroid.options import method_names
 from .dimensions import whole_number
 
 NOISE_HELP = "gaussian, laplace, mixture, or a scipy.stats law with its parameters, such as t:3 or cauchy"
@@ -29,7 +29,7 @@ def add_cost_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def add_estimator_flags(parser: argparse.ArgumentParser, default_method: str) -> None:
-    parser.add_argument("--method", choices=(*METHODS, "gibbs"), help=f"default {default_method}")
+    parser.add_argument("--method", choices=method_names(), help=f"default {default_method}")
     parser.add_argument("--draws", type=whole_number, help="draws of the noise (200 for uniform)")
     parser.add_argument("--tol", type=float, help="standard error to reach, instead of --draws")
     parser.add_argument("--supports", type=whole_number, help="supports per draw (10000 for uniform)")

@@ -7,20 +7,21 @@ from typing import Any
 import numpy as np
 
 from .._table import Table
-from ..centroid import extremes, full
+from ..centroid.estimators import ESTIMATORS, full
+from ..centroid.estimators.uniform import PAPER_DRAWS
 from ..centroid.model import MAX_D, checked_model
-from ..centroid.options import PAPER_DRAWS, PAPER_SUPPORTS, Options, make_plan
+from ..centroid.options import Options, make_plan
 from ..subsets.counting import log_binomial
 from .fit import MIN_POINTS, TwoExponentials, fit_two_exponentials
 from .sweep import sweep
 
 PAPER_DIMS = tuple(range(500, 20_001, 500))
-_TENT_POINTS = 48
+_CURVE_POINTS = 48
 
 
 @dataclass(frozen=True)
 class Study:
-    """One noise level. `points` has a row for each d asked for, and `tent` spans the whole curve."""
+    """One noise level. `points` has a row for each d asked for, and `true_curve` spans the whole curve."""
 
     sigma: float
     k: int
@@ -28,17 +29,17 @@ class Study:
     label: str  # the noise and cost, where they are not the paper's
     supports: int | None  # None unless the estimate is the paper's
     points: Table
-    tent: Table
+    true_curve: Table
     fit: TwoExponentials | None
 
     @property
     def peak(self) -> dict[str, Any]:
-        return max(self.tent, key=lambda row: row["true_capacity"])
+        return max(self.true_curve, key=lambda row: row["true_capacity"])
 
     @property
     def peak_is_inside(self) -> bool:
         """False if capacity still rises at the largest d that could be computed."""
-        return bool(self.peak["d"] < self.tent.rows[-1][0])
+        return bool(self.peak["d"] < self.true_curve.rows[-1][0])
 
     @property
     def name(self) -> str:
@@ -53,18 +54,18 @@ def _round_dimension(log_d: float, k: int) -> int:
     return min(max(round(d, 3 - len(str(d))), k), MAX_D)
 
 
-def _tent_dims(k: int, sigma: float, n: int, dims: list[int], any_d: bool) -> list[int]:
+def _curve_dims(k: int, sigma: float, n: int, dims: list[int], any_d: bool) -> list[int]:
     """The curve rises from d = k, peaks near k·exp(n/2σ²), and is nearly 0 from k·exp(n/σ²) on."""
     log_k, width = math.log(max(k, 1)), n / sigma**2
     end = log_k + width + 3 * math.sqrt(width) + 4 if any_d else 0.0
     end = min(max(end, math.log(max(dims))), math.log(MAX_D if any_d else full.MAX_D))
-    count = _TENT_POINTS if any_d else _TENT_POINTS // 4
+    count = _CURVE_POINTS if any_d else _CURVE_POINTS // 4
     return sorted({_round_dimension(log_d, max(k, 1)) for log_d in np.linspace(log_k, end, count)})
 
 
-def _near_peak(tent: Table, k: int) -> list[int]:
-    dims = [row["d"] for row in tent]
-    best = int(np.argmax(tent["value"]))
+def _near_peak(true_curve: Table, k: int) -> list[int]:
+    dims = [row["d"] for row in true_curve]
+    best = int(np.argmax(true_curve["value"]))
     low, high = math.log(dims[max(best - 1, 0)]), math.log(dims[min(best + 1, len(dims) - 1)])
     return sorted(
         {_round_dimension(log_d, max(k, 1)) for log_d in np.linspace(low, high, 11)[1:-1]} - set(dims)
@@ -82,17 +83,18 @@ def _study(
     k, sigma, n = first["k"], first["sigma"], first["n"]
     dims = [row["d"] for row in estimates]
     label = f"{first['noise']} noise, {first['loss'].upper()} loss, {first['location']}"
-    is_paper_cost = label == "gaussian noise, L2 loss, mean"
-    any_d = is_paper_cost and k <= extremes.MAX_K
+    largest = checked_model(MAX_D, k, sigma, n, **cost)
+    is_paper_cost = largest.is_gaussian
+    any_d = any(not each.is_biased and not each.obstacle(largest) for each in ESTIMATORS.values())
 
     def true_values(at: list[int]) -> Table:
         effort: dict[str, Any] = {"tol": 0.002 * max(1.0, k / 4)} if any_d else {"draws": PAPER_DRAWS}
         return sweep(at, k, sigma, n, **cost, **effort, **run)
 
     truths = estimates if supports is None else list(true_values(dims))
-    coarse = true_values(_tent_dims(k, sigma, n, dims, any_d))
+    coarse = true_values(_curve_dims(k, sigma, n, dims, any_d))
     extra = _near_peak(coarse, k) if any_d else []
-    tent = sorted([*coarse, *(true_values(extra) if extra else ())], key=lambda row: row["d"])
+    true_curve = sorted([*coarse, *(true_values(extra) if extra else ())], key=lambda row: row["d"])
     x = np.array(dims, float)
     fit = (
         fit_two_exponentials(x, [row["value"] for row in estimates])
@@ -112,14 +114,14 @@ def _study(
     )
     true_columns = ("true_capacity", "true_stderr", "ceiling")
     return Study(
-        sigma,
-        k,
-        n,
-        "" if is_paper_cost else label,
-        supports,
-        Table(("d", "capacity", "stderr", "beta", "fit", *true_columns), points),
-        Table(("d", *true_columns), tuple((row["d"], *_true_row(row)) for row in tent)),
-        fit,
+        sigma=sigma,
+        k=k,
+        n=n,
+        label="" if is_paper_cost else label,
+        supports=supports,
+        points=Table(("d", "capacity", "stderr", "beta", "fit", *true_columns), points),
+        true_curve=Table(("d", *true_columns), tuple((row["d"], *_true_row(row)) for row in true_curve)),
+        fit=fit,
     )
 
 
@@ -137,13 +139,16 @@ def run_studies(
 
     The `estimator` options serve the values of d asked for; the true curve chooses its own.
     """
-    cost, estimator = cost or {}, {"method": "uniform"} | (estimator or {})
-    if estimator["method"] == "uniform":
-        estimator["supports"] = PAPER_SUPPORTS if estimator.get("supports") is None else estimator["supports"]
+    cost = cost or {}
+    estimator = {"method": "uniform"} | (estimator or {})
+    chosen = ESTIMATORS.get(estimator["method"])
+    is_biased = chosen is not None and chosen.is_biased
+    if chosen and is_biased and estimator.get("supports") is None:
+        estimator["supports"] = chosen.default_supports
     for sigma in sigmas:  # the true curve must be within reach before any work is done
         make_plan(checked_model(max(dims), k, sigma, n, **cost), Options())
     table = sweep(sorted(set(dims)), k, list(dict.fromkeys(sigmas)), n, **cost, **estimator, **run)
-    supports = estimator["supports"] if estimator["method"] == "uniform" else None
+    supports = estimator["supports"] if is_biased else None
     quiet = run | {"progress": False}
     return [
         _study([row for row in table if row["sigma"] == sigma], supports, cost, quiet)

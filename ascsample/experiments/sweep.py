@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import warnings
 from collections.abc import Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import closing
@@ -17,7 +18,7 @@ from .._results import Capacity
 from .._table import Table
 from .._types import Seed
 from ..centroid.model import Model, checked_model
-from ..centroid.options import METHODS, Options, checked_options, make_plan, warn_if_biased
+from ..centroid.options import Options, checked_options, make_plan, plan_warnings
 from ..centroid.search import find_capacity
 from .checkpoint import Checkpoint
 
@@ -133,22 +134,24 @@ def sweep(
         raise TypeError(f"executor must be a concurrent.futures.Executor or a Dask client, got {executor!r}")
     workers = (-1 if executor is None else 1) if workers is None else workers
     options = checked_options(
-        method, tol, draws, supports, workers, False, search=search, betas=betas, methods=(*METHODS, "gibbs")
+        method=method, search=search, betas=betas, tol=tol, draws=draws, supports=supports, workers=workers
     )
     models = [checked_model(*point) for point in itertools.product(*axes)]
     plans = [make_plan(model, options) for model in models]
     rows = [_settings_of(model) for model in models]
     key = int(root_key(rng))
 
-    store, results = None, dict[int, Capacity]()
+    store = None
+    results: dict[int, Capacity] = {}
     if checkpoint is not None:
         store = Checkpoint(
             checkpoint, _describe(rows, axes, options), size, key, key_is_chosen=rng is not None
         )
         key, results = store.key, dict(store.finished)
-    for model, plan in zip(models[::-1], plans[::-1], strict=True):
-        if warn_if_biased(model, plan):
-            break
+    found = (plan_warnings(model, options, plan) for model, plan in zip(models, plans, strict=True))
+    last_of_each_kind = {type(warning): warning for warning in itertools.chain.from_iterable(found)}
+    for warning in last_of_each_kind.values():
+        warnings.warn(warning, stacklevel=2)
 
     todo = {point: model for point, model in enumerate(models) if point not in results}
     inline = ((point, _evaluate(model, options, key)) for point, model in todo.items())

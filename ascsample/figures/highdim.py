@@ -36,12 +36,12 @@ def _draw_estimate(ax: Axes, study: Study) -> None:
 
 
 def _draw_truth(ax: Axes, study: Study) -> None:
-    d, capacity = study.tent["d"].astype(float), study.tent["true_capacity"]
+    d, capacity = study.true_curve["d"].astype(float), study.true_curve["true_capacity"]
     asked, peak = study.points["d"].astype(float), study.peak
     top = 1.5 * max(peak["true_capacity"], study.points["capacity"].max(), 1e-3)
-    ax.plot(d, study.tent["ceiling"], "--", color=GREY, label=r"ceiling $\log C(d,k)$")
+    ax.plot(d, study.true_curve["ceiling"], "--", color=GREY, label=r"ceiling $\log C(d,k)$")
     ax.plot(d, capacity, color=GREEN, linewidth=2, label="true capacity (band: 2 standard errors)")
-    error = 2 * study.tent["true_stderr"]
+    error = 2 * study.true_curve["true_stderr"]
     ax.fill_between(d, capacity - error, capacity + error, color=GREEN, alpha=0.25, linewidth=0)
     ax.axvspan(asked.min(), asked.max(), color=BLUE, alpha=0.08, linewidth=0)
     ax.plot(asked, study.points["capacity"], "o", color=BLUE, ms=2.5, label="the left panel's points")
@@ -94,5 +94,5 @@ def draw_study(study: Study) -> Figure:
 
 
 def save_study(study: Study, folder: Path) -> list[Path]:
-    study.tent.to_csv(tent := folder / f"{study.name}_true.csv")
-    return [*save_figure_and_table(draw_study(study), study.points, folder, study.name), tent]
+    study.true_curve.to_csv(path := folder / f"{study.name}_true.csv")
+    return [*save_figure_and_table(draw_study(study), study.points, folder, study.name), path]

@@ -108,7 +108,7 @@ def test_gradients_agree_with_finite_differences_of_quadrature(method, beta):
 @biased
 @pytest.mark.parametrize(("method", "k"), [("full", 4), ("full", 40), ("uniform", 4), ("extremes", 4)])
 def test_gradient_is_the_derivative_of_the_curve_on_the_same_draws(method, k):
-    options = {"method": method, "draws": 64, "supports": 3000, "rng": 0}
+    options = {"method": method, "draws": 64, "supports": 3000 if method == "uniform" else None, "rng": 0}
     below, above = asc.information_curve([2.999, 3.001], 150, k, 3, **options).value
     slope = asc.information_gradient(3, 150, k, 3, **options).value
     assert slope == pytest.approx((above - below) / 0.002, rel=1e-5)

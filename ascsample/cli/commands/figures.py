@@ -11,7 +11,7 @@ from types import ModuleType
 
 from ... import _checks
 from ..._output.files import prepare_folder
-from ...centroid.uniform import UniformBiasWarning
+from ...centroid.estimators.uniform import UniformBiasWarning
 from ...experiments.highdim import PAPER_DIMS, run_studies
 from ...figures import boolean, mixtures
 from ...figures.capacity_map import save_capacity_map

@@ -11,8 +11,9 @@ from ..._optional import require
 from ..._output.files import prepare_folder
 from ..._results import with_error
 from ..._table import align
+from ...centroid.estimators import ESTIMATORS
+from ...centroid.estimators.uniform import PAPER_DRAWS
 from ...centroid.model import checked_model
-from ...centroid.options import PAPER_DRAWS
 from ...experiments.fit import MIN_POINTS
 from ...experiments.highdim import PAPER_DIMS, Study, run_studies
 from .. import centroid_flags, common, dimensions
@@ -81,7 +82,8 @@ def run(arguments: argparse.Namespace) -> None:
     cost = centroid_flags.cost_options(arguments)
     is_gaussian = checked_model(min(dims), arguments.k, arguments.sigma[0], arguments.n, **cost).is_gaussian
     estimator = centroid_flags.estimator_options(arguments, "uniform" if is_gaussian else "full")
-    if estimator["method"] in ("full", "gibbs") and arguments.tol is None and arguments.draws is None:
+    chosen = ESTIMATORS.get(estimator["method"])
+    if chosen and chosen.is_slow_at_large_d and arguments.tol is None and arguments.draws is None:
         estimator["draws"] = PAPER_DRAWS
     folder = prepare_folder(arguments.out)
     with _connect(arguments.scheduler) as client:

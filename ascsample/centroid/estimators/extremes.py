@@ -8,14 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels.jit import kernel, lean_kernel
-from .._kernels.random import random_word
-from .._kernels.vector import exp, log, total
-from .._montecarlo.sobol import LANES, Net, SobolSampler, fill_points
-from .._types import Floats
-from .objective import Objective, Rays
-from .order_statistics import Layout, make_layout, to_order_statistics
-from .remainder import fill_log_power_sums, fill_remainder, power_count
+from ..._kernels.jit import kernel, lean_kernel
+from ..._kernels.random import random_word
+from ..._kernels.vector import exp, log, total
+from ..._montecarlo.averaging import Average, Effort
+from ..._montecarlo.sobol import LANES, Net, SobolSampler, fill_points
+from ..._types import Floats
+from ..model import Model
+from ..objective import Objective, Terms
+from ..order_statistics import Layout, make_layout, to_order_statistics
+from ..remainder import fill_log_power_sums, fill_remainder, power_count
+from .base import Estimator, Plan, gaussian_average, gaussian_only
 
 # Coefficients stay within e^±1.7k.
 MAX_K = 400
@@ -138,7 +141,7 @@ def _add_up(
     first: int,
     points: tuple[int, int],
     layout: Layout,
-    rays: Rays,
+    terms: Terms,
     betas: Floats,
     out: Floats,
 ) -> Floats:
@@ -154,9 +157,9 @@ def _add_up(
             for item in range(k):
                 control[row] += total(z[item, start:stop])
             for i in range(betas.size):
-                for ray in range(rays.weight.size):
-                    fill_excess(layout, z, betas[i] * rays.signal[ray], betas[i] * rays.noise[ray], work)
-                    out[row, i] += rays.weight[ray] * total(work.excess[start:stop])
+                for term in range(terms.weight.size):
+                    fill_excess(layout, z, betas[i] * terms.signal[term], betas[i] * terms.noise[term], work)
+                    out[row, i] += terms.weight[term] * total(work.excess[start:stop])
     return control
 
 
@@ -179,11 +182,12 @@ def work_per_draw(k: int, explicit: int, evaluations: int) -> float:
     return (k + explicit) * (3.0 + evaluations * (2.0 + k / 8))
 
 
-def extremes_sampler(objective: Objective, key: np.uint64, explicit: int) -> SobolSampler:
+def _sampler(objective: Objective, key: np.uint64, explicit: int) -> SobolSampler:
     """The slope is a central difference on shared draws, whose relative error is about 1e-8."""
-    layout, size = make_layout(objective.d, objective.k, explicit), objective.betas.size
+    layout = make_layout(objective.model.d, objective.model.k, explicit)
+    size = objective.betas.size
     # Near 0 a difference drowns in rounding, but there the slope is proportional to β.
-    least = 1e-3 / max(1.0, float(objective.rays.noise.max()) ** 2)
+    least = 1e-3 / max(1.0, float(objective.terms.noise.max()) ** 2)
     at = np.maximum(objective.betas, least)
     step = _RELATIVE_STEP * at
     betas = np.concatenate([at + step, at - step]) if objective.slope else objective.betas
@@ -191,8 +195,28 @@ def extremes_sampler(objective: Objective, key: np.uint64, explicit: int) -> Sob
 
     def add_up(net: Net, scrambles: tuple[int, int], points: tuple[int, int]) -> tuple[Floats, Floats]:
         sums = np.zeros((scrambles[1] - scrambles[0], betas.size))
-        control = _add_up(net, key, scrambles[0], points, layout, objective.rays, betas, sums)
+        control = _add_up(net, key, scrambles[0], points, layout, objective.terms, betas, sums)
         return (sums[:, :size] - sums[:, size:]) * per_difference if objective.slope else sums, control
 
-    work = work_per_draw(objective.k, explicit, betas.size * objective.rays.weight.size)
-    return SobolSampler(add_up, objective.k + explicit + 1, size, work)
+    work = work_per_draw(objective.model.k, explicit, betas.size * objective.terms.weight.size)
+    return SobolSampler(add_up, objective.model.k + explicit + 1, size, work)
+
+
+class Extremes(Estimator):
+    name = "extremes"
+    default_tol = 0.001
+
+    def obstacle(self, model: Model) -> str | None:
+        too_large = f"serves k up to {MAX_K}, got {model.k}" if model.k > MAX_K else None
+        return gaussian_only(model) or too_large
+
+    def work(self, model: Model, effort: Effort) -> float:
+        # Measured: Sobol points gain a whole order in tol over plain Monte Carlo.
+        draws = max(SobolSampler.first_draws, effort.draws or 25 * math.sqrt(model.k) / effort.tol)
+        return draws * work_per_draw(model.k, explicit_count(model.d, model.k, effort.tol), 2)
+
+    def estimate(self, objective: Objective, plan: Plan, key: np.uint64) -> Average:
+        d, k, effort = objective.model.d, objective.model.k, plan.effort
+        explicit = explicit_count(d, k, 10 / effort.draws if effort.draws else effort.tol)
+        sampler = _sampler(objective, key, explicit)
+        return gaussian_average(objective, sampler, effort, bias_bound(d, k, explicit))

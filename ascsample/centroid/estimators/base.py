@@ -1,0 +1,91 @@
+"""What every estimator says about itself, and the plan by which one runs."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from ..._montecarlo.averaging import Average, Effort, Sampler, average
+from ..._montecarlo.search import octaves
+from ..._types import Floats
+from ..model import Model
+from ..objective import Objective
+from ..unseen import gaussian_allowance
+
+
+class Estimator(ABC):
+    """A way to estimate an `Objective`. Only `name` and `estimate` have no default."""
+
+    name: ClassVar[str]  # what users pass as `method`
+    default_tol: ClassVar[float] = 0.01
+    default_draws: ClassVar[int | None] = None  # taken in place of the default tolerance
+    default_supports: ClassVar[int | None] = None  # None if it samples no supports
+    is_biased: ClassVar[bool] = False  # if so, its best β is not that of theory
+    is_slow_at_large_d: ClassVar[bool] = False  # if so, a sweep over d fixes its number of draws
+
+    @abstractmethod
+    def estimate(self, objective: Objective, plan: "Plan", key: np.uint64) -> Average:
+        """Average the objective, for 0 < k < d. The result may depend on `key`, but not on the threads."""
+
+    @property
+    def for_values(self) -> "Estimator":
+        """The estimator of f itself, which is another if this one gives df/dβ alone."""
+        return self
+
+    @property
+    def is_slope_only(self) -> bool:
+        return self.for_values is not self
+
+    def obstacle(self, model: Model) -> str | None:
+        """Say why it cannot serve `model`, in words that follow its name."""
+        return None
+
+    def work(self, model: Model, effort: Effort) -> float:
+        """Guess the nanoseconds that one value of f takes. "auto" takes the unbiased one with the least."""
+        return math.inf
+
+    def warning(self, model: Model, plan: "Plan") -> Warning | None:
+        """Return the warning that its answer deserves."""
+        return None
+
+    def default_betas(self, typical: float) -> Floats:
+        """Return the grid to search where the user gives none."""
+        return octaves(typical, below=5, above=3, per_octave=8)
+
+    def affordable_search_draws(self, model: Model) -> float:
+        """Return how many draws the search over β may take where the user asked for no precision."""
+        return math.inf
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """Options with every choice made. `supports` is 0 for an estimator that samples none."""
+
+    estimator: Estimator
+    effort: Effort
+    supports: int
+
+    @property
+    def method(self) -> str:
+        return self.estimator.name
+
+    def with_draws(self, draws: int) -> "Plan":
+        return replace(self, effort=Effort(draws=draws, threads=self.effort.threads))
+
+
+def gaussian_only(model: Model) -> str | None:
+    """The obstacle of an estimator that knows only the case of Section IV."""
+    if model.is_gaussian:
+        return None
+    return (
+        'serves only Gaussian noise with loss="l2" and location="mean", '
+        f"got {model.noise.label}, {model.loss}, {model.location}"
+    )
+
+
+def gaussian_average(objective: Objective, sampler: Sampler, effort: Effort, bias: float = 0.0) -> Average:
+    """Average a sampler of the objective less its known part."""
+    result = average(sampler, effort, gaussian_allowance(objective, bias))
+    return replace(result, value=result.value + objective.known_part)

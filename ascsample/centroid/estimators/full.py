@@ -1,0 +1,121 @@
+"""The unbiased estimator that draws all d coordinates, and sums over all supports exactly."""
+
+from functools import partial
+
+import numpy as np
+
+from ..._checks import short
+from ..._kernels.jit import kernel
+from ..._kernels.random import random_word
+from ..._kernels.vector import total
+from ..._montecarlo.averaging import DEFAULT_WORK_LIMIT, Average, Effort, IndependentSampler, average
+from ..._types import Floats
+from ...subsets.exact import expected_shortfall, fill_inclusion
+from ...subsets.scales import fill_log_excesses
+from ...subsets.split import Split, empty_split, fill_split
+from .. import pairs
+from ..model import Model
+from ..normals import fill_log_weights, fill_normals
+from ..objective import Objective, Terms
+from .base import Estimator, Plan, gaussian_average
+
+MAX_D = 10**7
+_SEARCH_BETAS = 13  # about how many values of β each stage of the search takes
+
+
+@kernel
+def _gain_of_best(split: Split) -> float:
+    """Return Σ top − Σ_{j∈μ0} θ_j, without the members that both have."""
+    k = split.top.size
+    best_gain = 0.0
+    for i in range(k):
+        best_gain += split.top[i] if split.members[i] >= k else 0.0
+        best_gain -= split.rest[i] if split.rest[i] > -np.inf else 0.0
+    return best_gain
+
+
+@kernel
+def split_term(normals: Floats, terms: Terms, term: int, log_weights: Floats, split: Split) -> float:
+    """Set the log weights of one term at β = 1, and split them; return the best support's gain over μ0."""
+    fill_log_weights(normals, split.top.size, terms.signal[term], terms.noise[term], log_weights)
+    fill_split(log_weights, split)
+    return _gain_of_best(split)
+
+
+@kernel
+def _exact_values(
+    key: np.uint64, first: int, d: int, k: int, terms: Terms, betas: Floats, out: Floats
+) -> Floats:
+    normals, log_weights = np.empty(d), np.empty(d)
+    split = empty_split(d, k)
+    excess = np.empty(betas.size)
+    control = np.empty(len(out))
+    for row in range(len(out)):
+        fill_normals(random_word(key, first + row), normals)
+        control[row] = total(normals[:k])
+        for term in range(terms.weight.size):
+            best_gain = split_term(normals, terms, term, log_weights, split)
+            fill_log_excesses(split, betas, excess)
+            for i in range(betas.size):
+                out[row, i] += terms.weight[term] * (betas[i] * best_gain + excess[i])
+    return control
+
+
+@kernel
+def _exact_slopes(
+    key: np.uint64, first: int, d: int, k: int, terms: Terms, betas: Floats, out: Floats
+) -> Floats:
+    normals, buffer = np.empty(d), np.empty(d)
+    split = empty_split(d, k)
+    leaves = np.empty(k)
+    control = np.empty(len(out))
+    for row in range(len(out)):
+        fill_normals(random_word(key, first + row), normals)
+        control[row] = total(normals[:k])
+        for term in range(terms.weight.size):
+            best_gain = split_term(normals, terms, term, buffer, split)
+            for i in range(betas.size):
+                fill_inclusion(split, betas[i], buffer, leaves)
+                out[row, i] += terms.weight[term] * (best_gain - expected_shortfall(split, buffer, leaves))
+    return control
+
+
+class Full(Estimator):
+    name = "full"
+    is_slow_at_large_d = True
+
+    def obstacle(self, model: Model) -> str | None:
+        if model.d > MAX_D:
+            return f"draws every coordinate, so d must be at most {MAX_D:.0e}, got {short(model.d)}"
+        return pairs.rows_obstacle(model) if pairs.needs_rows(model) else None
+
+    def work(self, model: Model, effort: Effort) -> float:
+        # Measured: a draw's standard deviation is about 2√k.
+        draws = effort.draws or max(IndependentSampler.first_draws, 4 * model.k / effort.tol**2)
+        return draws * pairs.exact_sum_work(model, evaluations=2)
+
+    def affordable_search_draws(self, model: Model) -> float:
+        return DEFAULT_WORK_LIMIT / 2 / pairs.work_per_pair(model, _SEARCH_BETAS, pairs.needs_rows(model))
+
+    def estimate(self, objective: Objective, plan: Plan, key: np.uint64) -> Average:
+        if objective.model.is_gaussian:
+            return gaussian_average(objective, _gaussian_sampler(objective, key), plan.effort)
+        model, betas, slope = objective.model, objective.betas, objective.slope
+        source = partial(pairs.cost_scores, model)
+        sampler = pairs.pairs_sampler(model, source, betas, key, rows=pairs.needs_rows(model), slope=slope)
+        unseen = partial(pairs.unseen_error, betas, pairs.typical_beta(model), slope)
+        return average(sampler, plan.effort, unseen)
+
+
+def _gaussian_sampler(objective: Objective, key: np.uint64) -> IndependentSampler:
+    """All terms and all values of β share each Z."""
+    model, terms, betas = objective.model, objective.terms, objective.betas
+    add_draws = _exact_slopes if objective.slope else _exact_values
+
+    def draw(first: int, last: int) -> tuple[Floats, Floats]:
+        values = np.zeros((last - first, betas.size))
+        control = add_draws(key, first, model.d, model.k, terms, betas, values)
+        return values, control
+
+    evaluations = terms.weight.size * betas.size * (pairs.SLOPE_COST if objective.slope else 1)
+    return IndependentSampler(draw, betas.size, pairs.exact_sum_work(model, evaluations))
