@@ -12,10 +12,17 @@ from ._types import Floats
 
 
 def short(number: float) -> str:
-    """Spell a number for a message or a table: in full up to a billion, then as 1e+22."""
+    """Spell a number for a table: in full up to a billion, then as 1e+22."""
     if isinstance(number, int):
         return str(number) if abs(number) < 10**9 else f"{Decimal(number).normalize():.6g}"
     return f"{number:g}"
+
+
+def exact(number: float) -> str:
+    """Spell a number for a refusal, where a rounded one could look as if it met its limit."""
+    if isinstance(number, int):
+        return short(number) if Decimal(short(number)) == number else str(Decimal(number))
+    return short(number) if float(short(number)) == number else repr(float(number))
 
 
 def _plain_number(name: str, value: Any, kind: str) -> int | float:
@@ -34,7 +41,7 @@ def integer(name: str, value: Any, low: int, high: int) -> int:
             raise ValueError(f"{name} must be a whole number, got {number!r}")
         number = int(Decimal(repr(number)))
     if not low <= number <= high:
-        raise ValueError(f"{name} must be between {short(low)} and {short(high)}, got {short(number)}")
+        raise ValueError(f"{name} must be between {exact(low)} and {exact(high)}, got {exact(number)}")
     return number
 
 
@@ -44,7 +51,7 @@ def real(name: str, value: Any, low: float = -math.inf, high: float = math.inf) 
     if not abs(number) <= 1e308:
         raise ValueError(f"{name} must be a finite number, got {short(number)}")
     if not low <= number <= high:
-        raise ValueError(f"{name} must be between {low:g} and {high:g}, got {short(number)}")
+        raise ValueError(f"{name} must be between {exact(low)} and {exact(high)}, got {exact(number)}")
     return float(number)
 
 
@@ -99,4 +106,4 @@ def require(name: str, array: Floats, valid: Any, rule: str) -> None:
     if not np.all(valid):
         where = np.unravel_index(np.argmin(valid), array.shape)
         entry = f"{name}[{', '.join(map(str, where))}]" if where else name
-        raise ValueError(f"{name} must be {rule}, but {entry} is {array[where]:g}")
+        raise ValueError(f"{name} must be {rule}, but {entry} is {exact(array[where])}")

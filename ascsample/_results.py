@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import FrozenInstanceError, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,17 +23,48 @@ def with_error(value: float, stderr: float) -> str:
     return f"{value:.{places}f} ± {error}"
 
 
-def freeze_arrays(result: object) -> None:
-    """Make the arrays of a frozen dataclass read-only, without touching the caller's."""
-    for name, value in vars(result).items():
-        if isinstance(value, np.ndarray):
-            frozen = value.copy()
-            frozen.flags.writeable = False
-            object.__setattr__(result, name, frozen)
+def _same(first: Any, second: Any) -> bool:
+    if isinstance(first, np.ndarray | float):
+        return np.array_equal(first, second, equal_nan=True)
+    return bool(first == second)
 
 
-@dataclass(frozen=True, repr=False)
-class Estimate:
+def same_attributes(first: object, second: object) -> bool:
+    """Compare two objects of one class by their attributes, arrays included."""
+    return all(_same(value, getattr(second, name)) for name, value in vars(first).items())
+
+
+class Frozen:
+    """What all results share: no attribute or array can be changed, and `==` compares the values."""
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, np.ndarray):
+                frozen = value.copy()  # the caller's array stays writable
+                frozen.flags.writeable = False
+                vars(self)[name] = frozen
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Take attributes, as unpickling and copying do."""
+        vars(self).update(state)
+        self.__post_init__()
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise FrozenInstanceError(f"cannot assign to field {name!r}")
+
+    def __delattr__(self, name: str) -> None:
+        raise FrozenInstanceError(f"cannot delete field {name!r}")
+
+    def __eq__(self, other: object) -> bool:
+        return same_attributes(self, other) if type(other) is type(self) else NotImplemented
+
+    def __hash__(self) -> int:
+        plain = (value for value in vars(self).values() if isinstance(value, int | str))
+        return hash(frozenset(plain))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Estimate(Frozen):
     """A Monte Carlo estimate: `value`, its `stderr`, the `method` and the number of `draws`.
 
     `value` and `stderr` are floats, or arrays where an array of β was asked for.
@@ -44,9 +75,6 @@ class Estimate:
     method: str
     draws: int
 
-    def __post_init__(self) -> None:
-        freeze_arrays(self)
-
     def __repr__(self) -> str:
         shown = (
             f"{self.value} ± {self.stderr}" if np.ndim(self.value) else with_error(self.value, self.stderr)
@@ -54,8 +82,8 @@ class Estimate:
         return f"Estimate({shown}, method={self.method!r}, draws={self.draws})"
 
 
-@dataclass(frozen=True, repr=False)
-class Capacity:
+@dataclass(frozen=True, repr=False, eq=False)
+class Capacity(Frozen):
     """A capacity: `value` and `stderr` in nats, the best `beta`, the `method` and the number of `draws`."""
 
     value: float
@@ -77,7 +105,7 @@ class Capacity:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Curve:
+class Curve(Frozen):
     """Information in nats along a grid: the arrays `beta`, `value` and `stderr`.
 
     `capacity` is the optimum, where the function that made the curve searches for one, else None.
@@ -93,8 +121,12 @@ class Curve:
     capacity: Capacity | None = field(default=None, kw_only=True)
     parameter: str = field(default="beta", kw_only=True)
 
-    def __post_init__(self) -> None:
-        freeze_arrays(self)
+    @property
+    def gamma(self) -> Floats:
+        """The widths of a curve over hard sets; the same array as `beta`."""
+        if self.parameter != "gamma":
+            raise AttributeError('only a curve over hard sets, made with weights="hard", has gamma')
+        return self.beta
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the curve with a band of two standard errors, and return the axes."""
@@ -122,7 +154,7 @@ class Curve:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Selection:
+class Selection(Frozen):
     """A choice of model size: the `best` of the `candidates`, each with its `capacity` and `stderr`.
 
     Capacities are in nats a row. `parameter` names what was chosen, and `reason` says why.
@@ -134,9 +166,6 @@ class Selection:
     stderr: Floats
     parameter: str
     reason: str
-
-    def __post_init__(self) -> None:
-        freeze_arrays(self)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw capacity against the candidates, with two standard errors, and return the axes."""

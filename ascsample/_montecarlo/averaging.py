@@ -153,6 +153,6 @@ def average(sampler: Sampler, effort: Effort, unseen: Callable[[int], Floats] | 
                     return result
             elif (needed := sampler.draws_needed(result.draws, excess)) > MAX_DRAWS:
                 raise ValueError(
-                    f"tol={effort.tol:g} would take about {needed:.0e} draws, and the limit is "
+                    f"tol={effort.tol:g} would take about {needed:.3g} draws, which is more than "
                     f"{MAX_DRAWS:.0e}; ask for a larger tol"
                 )

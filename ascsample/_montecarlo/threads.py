@@ -19,13 +19,14 @@ MAX_WORKERS = 1024
 
 
 def thread_count(workers: int, name: str = "workers") -> int:
-    """Check `workers` and turn −1 into the number of cores this process may use."""
-    count = _checks.integer(name, workers, -1, MAX_WORKERS)
+    """Check `workers`. As in joblib, −1 is every core that this process may use, and −2 all but one."""
+    count = _checks.integer(name, workers, -MAX_WORKERS, MAX_WORKERS)
     if count == 0:
         raise ValueError(f"{name} must be positive, or -1 for all cores, got 0")
     if count > 0:
         return count
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(cores + 1 + count, 1)
 
 
 def ordered_map(function: Callable[[Task], Result], tasks: Iterable[Task], threads: int) -> Iterator[Result]:

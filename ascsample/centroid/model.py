@@ -92,7 +92,7 @@ class CentroidData:
 
 def check_data_fit(model: Model, sets: int) -> None:
     if (entries := sets * model.n * model.d) > MAX_DATA_ENTRIES:
-        raise ValueError(f"sets·n·d must be at most {MAX_DATA_ENTRIES:.0e}, got {_checks.short(entries)}")
+        raise ValueError(f"sets·n·d must be at most {MAX_DATA_ENTRIES:.0e}, got {_checks.exact(entries)}")
 
 
 def draw_data(model: Model, sets: int, rng: np.random.Generator) -> CentroidData:

@@ -29,7 +29,7 @@ def rows_obstacle(model: Model) -> str | None:
         return None
     return (
         f"needs every row of the data, so n·d must be at most {MAX_ROW_ENTRIES:.0e}, "
-        f"got {_checks.short(model.n * model.d)}"
+        f"got {_checks.exact(model.n * model.d)}"
     )
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from .. import _checks
 from .._kernels.random import root_key
-from .._results import Capacity
+from .._results import Capacity, Frozen
 from .._types import Seed
 from ..subsets.counting import log_binomial
 from .model import MAX_N, SPREAD_RANGE, checked_model
@@ -14,7 +14,7 @@ from .options import checked_options, default_tol, make_plan
 from .search import find_capacity
 
 
-class SampleSize(int):
+class SampleSize(int, Frozen):
     """An int that also carries its Monte Carlo `stderr`, in rows, and the `capacity` that it reaches."""
 
     stderr: float
@@ -46,7 +46,7 @@ def required_samples(
     model = checked_model(d, k, sigma, 1, noise, loss, location)
     fraction = _checks.real("fraction", fraction)
     if not 0 < fraction < 1:
-        raise ValueError(f"fraction must be above 0 and below 1, which is never reached, got {fraction:g}")
+        raise ValueError(f"fraction must be above 0 and below 1, which is never reached, got {fraction}")
     options = checked_options(tol=tol, workers=workers)
     key = root_key(rng)
     whole = log_binomial(model.d, model.k)
@@ -76,9 +76,7 @@ def required_samples(
         low, high, reached = (low, middle, result) if result.value >= goal else (middle, high, reached)
     step = math.ceil(high / 10)
     slope = (capacity_at(high + step).value - reached.value) / step
+    stderr = reached.stderr / slope if slope > 0 else 0.0 if high == 1 else math.inf
     size = SampleSize(high)
-    size.capacity, size.stderr = (
-        reached,
-        reached.stderr / slope if slope > 0 else 0.0 if high == 1 else math.inf,
-    )
+    size.__setstate__({"capacity": reached, "stderr": stderr})
     return size

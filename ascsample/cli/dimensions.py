@@ -1,8 +1,9 @@
 """Read whole numbers such as 1e12, and lists and ranges of them."""
 
 import argparse
-import math
 from decimal import Decimal, InvalidOperation, localcontext
+
+from .._checks import exact
 
 MAX_VALUES = 10**5
 HELP = (
@@ -41,9 +42,7 @@ def _expand(text: str) -> list[int]:
     if not 1 <= start <= stop or step < 1 + is_log:
         raise argparse.ArgumentTypeError(f"{text} needs 1 ≤ START ≤ STOP, and STEP ≥ 1 or COUNT ≥ 2")
     if (count := step if is_log else (stop - start) // step + 1) > MAX_VALUES:
-        raise argparse.ArgumentTypeError(
-            f"{text} has about 1e{math.log10(count):.0f} values, and the limit is {MAX_VALUES}"
-        )
+        raise argparse.ArgumentTypeError(f"{text} has {exact(count)} values, and the limit is {MAX_VALUES}")
     return _log_range(start, stop, step) if is_log else list(range(start, stop + 1, step))
 
 

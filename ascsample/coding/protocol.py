@@ -126,7 +126,7 @@ def _checked_sizes(sizes: Any, d: int) -> list[int]:
     if checked[-1] * d > MAX_CODEBOOK_ENTRIES:
         raise ValueError(
             f"a codebook's size times d must be at most {MAX_CODEBOOK_ENTRIES:.0e}, "
-            f"got {checked[-1]}·{_checks.short(d)}"
+            f"got {checked[-1]}·{_checks.exact(d)}"
         )
     return checked
 

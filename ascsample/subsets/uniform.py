@@ -87,15 +87,15 @@ def checked_sample_size(size: int, entries_per_draw: int) -> int:
     size = _checks.integer("size", size, 0, MAX_OUTPUT_ENTRIES)
     if size * entries_per_draw > MAX_OUTPUT_ENTRIES:
         raise ValueError(
-            f"size={size} asks for {_checks.short(size * entries_per_draw)} indices, "
-            f"and the limit is {_checks.short(MAX_OUTPUT_ENTRIES)} a call"
+            f"size={size} asks for {_checks.exact(size * entries_per_draw)} indices, "
+            f"and the limit is {_checks.exact(MAX_OUTPUT_ENTRIES)} a call"
         )
     return size
 
 
 def check_k_within_d(k: int, d: int) -> None:
     if k > d:
-        raise ValueError(f"k must be at most d, got k={_checks.short(k)} and d={_checks.short(d)}")
+        raise ValueError(f"k must be at most d, got k={_checks.exact(k)} and d={_checks.exact(d)}")
 
 
 def uniform_supports(d: int | float, k: int, size: int, *, rng: Seed = None) -> Ints:

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from ..._checks import short
+from ..._checks import exact
 from ..._kernels.jit import kernel
 from ..._kernels.random import random_word
 from ..._kernels.vector import total
@@ -86,7 +86,7 @@ class Full(Estimator):
 
     def obstacle(self, model: Model) -> str | None:
         if model.d > MAX_D:
-            return f"draws every coordinate, so d must be at most {MAX_D:.0e}, got {short(model.d)}"
+            return f"draws every coordinate, so d must be at most {MAX_D:.0e}, got {exact(model.d)}"
         return pairs.rows_obstacle(model) if pairs.needs_rows(model) else None
 
     def work(self, model: Model, effort: Effort) -> float:

@@ -44,7 +44,7 @@ class CapacitySelector(_selection.SelectorMixin, _base.BaseEstimator):  # type: 
         How many half splits and shuffled targets to use.
     random_state : int, Generator or RandomState, optional
     n_jobs : int, optional
-        Threads; None is 1 and −1 all cores. The result does not depend on it.
+        Threads; None is 1, −1 all cores and −2 all but one. The result does not depend on it.
     verbose : bool
         Show a progress bar.
 

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from ... import _checks
+from ..._results import same_attributes
 from ..._types import Floats
 from ..tables import MAX_ENTRIES, checked_table
 
@@ -16,13 +17,16 @@ EDGE = 1e-4
 _DENSE_SHARE = 0.05
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Parameters:
     grants: Floats  # (roles, permissions): θ, the chance that a role grants a permission
     sets: Floats  # (sets, roles), of 0 and 1
     set_weights: Floats
     noise: float
     noise_ones: float
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Parameters) and same_attributes(self, other)
 
     def chances(self) -> Floats:
         """Return the chance of a 1, shape (sets, permissions)."""
@@ -49,7 +53,7 @@ def checked_permissions(name: str, values: Any, least_rows: int, least_columns: 
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
     if (wrong := matrix.data[matrix.data != 1]).size:
-        raise ValueError(f"{name} must be made of 0 and 1, got {wrong[0]:g}")
+        raise ValueError(f"{name} must be made of 0 and 1, got {_checks.exact(wrong[0])}")
     return matrix.toarray() if matrix.nnz > _DENSE_SHARE * np.prod(matrix.shape) else matrix
 
 

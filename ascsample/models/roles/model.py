@@ -8,7 +8,7 @@ from scipy import sparse
 
 from ... import _checks
 from ..._kernels.random import child_generator, root_key
-from ..._results import Capacity
+from ..._results import Capacity, Frozen
 from ..._types import Bools, Floats, Seed
 from ..tables import standard_error
 from .annealing import Users, anneal, rounded
@@ -39,7 +39,7 @@ def user_scores(model: Parameters, X: Any, splits: int, key: np.uint64) -> tuple
     return (scores[best], float(_BETAS[best])) if scores[best].mean() > 0 else (np.zeros(X.shape[0]), 0.0)
 
 
-class RoleModel:
+class RoleModel(Frozen):
     """Roles fitted by `fit_roles`. Every method takes a 0/1 matrix of users by permissions, dense or sparse.
 
     Attributes
@@ -52,13 +52,20 @@ class RoleModel:
         Given the rounded roles: the share of bits replaced by a coin, and that coin's chance of a 1.
     """
 
+    roles: Bools
+    grant_probabilities: Floats
+    noise: float
+    noise_ones: float
+    _soft: Parameters
+    _sharp: Parameters
+
     def __init__(self, users: Users, soft: Parameters) -> None:
         order = np.argsort(-(soft.set_weights @ soft.sets), kind="stable")
-        self._soft = replace(soft, grants=soft.grants[order], sets=soft.sets[:, order])
-        self._sharp = rounded(users, self._soft)
-        self.roles: Bools = self._sharp.grants > 0
-        self.grant_probabilities = self._soft.grants.copy()
-        self.noise, self.noise_ones = self._sharp.noise, self._sharp.noise_ones
+        soft = replace(soft, grants=soft.grants[order], sets=soft.sets[:, order])
+        sharp = rounded(users, soft)
+        public = {"roles": sharp.grants > 0, "grant_probabilities": soft.grants}
+        noise = {"noise": sharp.noise, "noise_ones": sharp.noise_ones}
+        self.__setstate__({"_soft": soft, "_sharp": sharp} | public | noise)
 
     def _checked(self, X: Any, least_rows: int = 1) -> Any:
         matrix = checked_permissions("X", X, least_rows)

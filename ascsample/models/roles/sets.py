@@ -17,7 +17,7 @@ def check_set_count(roles: int, max_per_user: int, shape: tuple[int, ...]) -> No
     most = min(MAX_SETS, MAX_TABLE // max(shape))
     if count > most:
         raise ValueError(
-            f"{roles} roles with up to {max_per_user} a user make {count:.6g} role sets, and the limit "
+            f"{roles} roles with up to {max_per_user} a user make {count:.15g} role sets, and the limit "
             f"for this table is {most}; ask for fewer roles, or fewer a user"
         )
 
