@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import ascsample as asc
+from ascsample._kernels import jit
 from ascsample._output import files
 
 
@@ -72,18 +73,51 @@ def test_a_second_process_compiles_nothing():
     assert run_python(code) == "0"
 
 
-def test_editing_a_callee_in_another_file_refreshes_the_cache(tmp_path):
+@pytest.fixture
+def toy(tmp_path):
+    """A package whose kernel `two` calls the kernel `one` of another file."""
     package = tmp_path / "toy"
     package.mkdir()
     (package / "__init__.py").touch()
-    (package / "_jit.py").write_bytes((Path(asc.__file__).parent / "_kernels" / "jit.py").read_bytes())
-    header = "from ._jit import kernel\n"
+    (package / "jit.py").write_bytes(Path(jit.__file__).read_bytes())
+    header = "from .jit import lean_kernel\n"
+    (package / "inner.py").write_text(f"{header}@lean_kernel\ndef one(): return 1\n")
     (package / "outer.py").write_text(
-        f"{header}from .inner import one\n@kernel\ndef two(): return 2 * one()\n"
+        f"{header}from .inner import one\n@lean_kernel\ndef two(): return 2 * one()\n"
     )
-    for value in (1, 50):
-        (package / "inner.py").write_text(f"{header}@kernel\ndef one(): return {value}\n")
-        assert run_python("from toy.outer import two; print(two())", cwd=tmp_path) == str(2 * value)
+    return package
+
+
+def run_toy(package, setup=""):
+    """Return the kernel's answer, and whether it came from the cache."""
+    code = f"{setup}\nfrom toy.outer import two\nprint(two(), bool(two.stats.cache_hits))"
+    return run_python(code, cwd=package.parent, env=os.environ | {"NUMBA_CACHE_DIR": str(package / "cache")})
+
+
+def test_editing_a_callee_in_another_file_refreshes_the_cache(toy):
+    assert run_toy(toy) == "2 False"
+    (toy / "inner.py").write_text((toy / "inner.py").read_text().replace("return 1", "return 50"))
+    assert run_toy(toy) == "100 False"
+
+
+def test_a_torn_cache_is_compiled_anew_and_mended(toy):
+    run_toy(toy)
+    for pattern, kept in (("*.nbi", 0), ("*.nbc", 0.5)):
+        for path in toy.rglob(pattern):
+            path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+        assert run_toy(toy) == "2 False"
+    assert run_toy(toy) == "2 True"
+
+
+def test_neither_a_full_disk_nor_a_numba_without_its_private_option_stops_a_run(toy):
+    setup = """
+        import os, numba
+        def full_disk(*paths): raise OSError(28, "No space left on device")
+        os.replace = full_disk
+        del numba.core.cpu.CPUTargetOptions.__base__._nrt
+    """
+    assert run_toy(toy, textwrap.dedent(setup)) == "2 False"
+    assert list(toy.rglob("*.nbi")) == []
 
 
 def test_kernels_also_run_with_the_compiler_off():

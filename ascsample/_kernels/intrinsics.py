@@ -3,19 +3,10 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, overload
 
 _INLINE = {"forceinline": True}
-
-
-def float_to_bits(value: float) -> np.uint64:
-    return np.float64(value).view(np.uint64)
-
-
-def bits_to_float(bits: np.uint64) -> float:
-    return float(np.uint64(bits).view(np.float64))
 
 
 def reverse_bits(word: np.uint32) -> np.uint32:
@@ -60,7 +51,5 @@ def _emit_horner(builder: Any, coefficients: Any, x: Any) -> Any:
     return value
 
 
-_compile_as(float_to_bits, types.uint64, types.float64, lambda b, x: b.bitcast(x, ir.IntType(64)))
-_compile_as(bits_to_float, types.float64, types.uint64, lambda b, x: b.bitcast(x, ir.DoubleType()))
 _compile_as(reverse_bits, types.uint32, types.uint32, lambda b, x: b.bitreverse(x))
 _compile_as(horner, types.float64, types.float64, _emit_horner)

@@ -1,5 +1,6 @@
 """The one place where Numba's compiler options are set."""
 
+import contextlib
 import hashlib
 import sys
 from collections.abc import Callable
@@ -8,10 +9,14 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.cpu import CPUTargetOptions
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _PACKAGE = __name__.partition(".")[0]
+# This option is private to Numba. Without it the kernels are slower, and as right.
+_NO_REFERENCE_COUNTS = {"_nrt": False} if hasattr(CPUTargetOptions, "_nrt") else {}
 
 
 @cache
@@ -26,15 +31,31 @@ def _source_digest(module_name: str) -> str:
     return digest.hexdigest()[:10]
 
 
+class _ForgivingCache(FunctionCache):  # type: ignore[misc]
+    """A cache that only ever saves time: what cannot be read is compiled, and what cannot be kept is not."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # unpickling a torn file can raise anything
+            with contextlib.suppress(OSError):
+                self.flush()  # a new index, so that the next run finds a sound cache
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(Exception):
+            super().save_overload(signature, compiled)
+
+
 def _compile(function: F, **options: Any) -> F:
     options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}} | options
-    try:
+    compiled = numba.njit(**options)(function)
+    with contextlib.suppress(RuntimeError, OSError):  # nowhere to write a cache, or no source to key it by
         # Numba names a cache file after the function and does not notice that a callee in another file
         # changed. With the digest in the name, an edit or a `git pull` cannot bring back an old answer.
         function.__qualname__ += "_" + _source_digest(function.__module__)
-        return cast(F, numba.njit(cache=True, **options)(function))
-    except (RuntimeError, OSError):  # nowhere to write a cache, or no source to key it by
-        return cast(F, numba.njit(**options)(function))
+        compiled._cache = _ForgivingCache(function)
+    return cast(F, compiled)
 
 
 def kernel(function: F) -> F:
@@ -44,7 +65,7 @@ def kernel(function: F) -> F:
 
 def lean_kernel(function: F) -> F:
     """Compile a function that creates no array. Its views then skip the atomic reference counts."""
-    return _compile(function, _nrt=False)
+    return _compile(function, **_NO_REFERENCE_COUNTS)
 
 
 def inline_kernel(function: F) -> F:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
 from .._types import Floats
-from .intrinsics import bits_to_float, float_to_bits, horner
+from .intrinsics import horner
 from .jit import inline_kernel, kernel, summing_kernel
 
 LOG2_E = 1 / math.log(2)
@@ -18,9 +18,9 @@ _LN2_HIGH = 0.6931471803691238
 _LN2_LOW = 1.9082149292705877e-10
 # Adding this rounds to an integer and leaves it, biased as an exponent, in the low bits.
 _ROUNDER = 1.5 * 2.0**52 + 1023
-_SQRT_HALF_BITS = float_to_bits(math.sqrt(0.5))
-_ONE_BITS = float_to_bits(1.0)
-_TWO_52_BITS = float_to_bits(2.0**52)
+_SQRT_HALF_BITS = np.float64(math.sqrt(0.5)).view(np.uint64)
+_ONE_BITS = np.float64(1.0).view(np.uint64)
+_TWO_52_BITS = np.float64(2.0**52).view(np.uint64)
 _MANTISSA = np.uint64(2**52 - 1)
 
 
@@ -35,6 +35,16 @@ _EXP_TAIL = _economised([1 / math.factorial(n) for n in range(2, 18)], -0.3466, 
 _LOG_TAIL = _economised([2 / n for n in range(3, 31, 2)], 0.0, 0.02944, 6)
 # 2^r = 1 + r·R(r) for |r| ≤ 1/2.
 _EXP2_TAIL = _economised([math.log(2) ** n / math.factorial(n) for n in range(1, 18)], -0.5, 0.5, 9)
+
+
+@inline_kernel
+def float_to_bits(value: float) -> np.uint64:
+    return np.float64(value).view(np.uint64)
+
+
+@inline_kernel
+def bits_to_float(bits: np.uint64) -> float:
+    return float(np.uint64(bits).view(np.float64))
 
 
 @inline_kernel

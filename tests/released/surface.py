@@ -64,7 +64,7 @@ def signatures():
             found[name] = parameters(value)
     for name, result in results().items():
         for method in attributes(result):
-            function = getattr(getattr(result, method), "__func__", None)
+            function = getattr(getattr(result, method, None), "__func__", None)
             if getattr(function, "__module__", "").startswith("ascsample"):
                 found[f"{name}.{method}"] = parameters(getattr(result, method))
     return found
@@ -73,7 +73,7 @@ def signatures():
 def attributes(result):
     own = [cls for cls in type(result).__mro__ if cls.__module__.startswith("ascsample")]
     names = {name for holder in (result, *own) for name in getattr(holder, "__dict__", ())}
-    return sorted(name for name in names if not name.startswith("_"))
+    return sorted(name for name in names if not name.startswith("_") and hasattr(result, name))
 
 
 def results():

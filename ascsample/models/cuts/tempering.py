@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._kernels.jit import inline_kernel, kernel, lean_kernel
+from ..._kernels.jit import inline_kernel, kernel
 from ..._kernels.random import random_below, random_unit, random_word
 from ..._types import Floats, Ints
 
@@ -51,7 +51,7 @@ def _edge(graph: Graph, i: int, j: int) -> float:
     return float(graph.weights[low]) if low < graph.starts[i + 1] and graph.neighbours[low] == j else 0.0
 
 
-@lean_kernel
+@kernel
 def _flip(graph: Graph, state: Floats, i: int) -> None:
     """A state holds the sides ±1, the fields W·sides, the sum of the sides, and the cost."""
     n = graph.starts.size - 1
@@ -65,7 +65,7 @@ def _flip(graph: Graph, state: Floats, i: int) -> None:
         fields[np.uint64(neighbours[edge])] += change * weights[edge]
 
 
-@lean_kernel
+@kernel
 def _sweep(graph: Graph, state: Floats, beta: float, key: np.uint64) -> None:
     n = graph.starts.size - 1
     for move in range(_SWEEPS * n):
