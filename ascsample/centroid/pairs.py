@@ -92,10 +92,3 @@ def typical_beta(model: Model) -> float:
     spread = model.sigma * (upper - lower) / _NORMAL_QUARTILE_RANGE or model.spread
     # Under L1, strong noise leaves only the sign of each statistic.
     return float(max(0.5 / spread**2, 0.4 / spread if model.loss == "l1" else 0.0))
-
-
-def unseen_error(betas: Floats, typical: float, slope: bool, draws: int) -> Floats:
-    """Allow for one confusion too rare to have been drawn: it costs about a nat at the typical β."""
-    size = betas * np.sqrt(4 / typical)
-    error = np.minimum(size**2, np.maximum(1.0, size / 8)) / draws
-    return np.asarray(error / betas if slope else error)

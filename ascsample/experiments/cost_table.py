@@ -19,6 +19,7 @@ from ..centroid.capacity import capacity_ceiling
 from ..centroid.model import Model, checked_model
 from ..centroid.noise import BUILT_IN
 from ..centroid.search import search_freely, typical_beta
+from ..centroid.unseen import general_allowance
 from ..subsets.pairs import pair_information
 from .sweep import as_axis
 
@@ -83,7 +84,7 @@ def _cells(models: list[Model], draws: int, threads: int, key: np.uint64) -> lis
         cell = {"beta": beta if value[0] > 0 else 0.0}
         for block, mean, error in zip(BLOCKS, value.tolist(), stderr.tolist(), strict=True):
             cell |= {block: mean, f"{block}_stderr": error, f"{block}_sd": error * math.sqrt(draws)}
-        unseen = pairs.unseen_error(np.array([beta]), typical_beta(model), False, draws)[0]
+        unseen = general_allowance(np.array([beta]), typical_beta(model), False, draws)[0]
         cells.append(
             cell | {"capacity": max(cell["capacity"], 0.0), "capacity_stderr": math.hypot(stderr[0], unseen)}
         )

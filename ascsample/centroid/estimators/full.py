@@ -17,6 +17,7 @@ from .. import pairs
 from ..model import Model
 from ..normals import fill_log_weights, fill_normals
 from ..objective import Objective, Terms
+from ..unseen import general_allowance
 from .base import Estimator, Plan, gaussian_average
 
 MAX_D = 10**7
@@ -103,7 +104,7 @@ class Full(Estimator):
         model, betas, slope = objective.model, objective.betas, objective.slope
         source = partial(pairs.cost_scores, model)
         sampler = pairs.pairs_sampler(model, source, betas, key, rows=pairs.needs_rows(model), slope=slope)
-        unseen = partial(pairs.unseen_error, betas, pairs.typical_beta(model), slope)
+        unseen = partial(general_allowance, betas, pairs.typical_beta(model), slope)
         return average(sampler, plan.effort, unseen)
 
 
