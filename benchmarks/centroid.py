@@ -64,10 +64,9 @@ def uniform_rows(rng):
         our_time / 200,
         "NumPy",
         numpy_time / 10,
-        "≥ 25",
     )
     one, two = common.best_times(lambda: ours(2000), lambda: ours(2000, 2), seconds=4)
-    yield "uniform, 2000 draws, two threads", two, "one thread", one, "≥ 1.7"
+    yield "uniform, 2000 draws, two threads", two, "one thread", one
 
 
 def extremes_rows(rng):
@@ -88,10 +87,9 @@ def extremes_rows(rng):
         near,
         "plain Monte Carlo in NumPy, scaled",
         plain,
-        "≥ 400,000",
     )
-    yield "the same at d=1e50", mean_time(1e50, 2), "d=1e4", near, "≥ 0.5"
-    yield "the same at d=1e50 and σ=1", mean_time(1e50, 1), "d=1e4", near, ""
+    yield "the same at d=1e50", mean_time(1e50, 2), "d=1e4", near
+    yield "the same at d=1e50 and σ=1", mean_time(1e50, 1), "d=1e4", near
 
 
 def memory_rows():

@@ -73,12 +73,12 @@ def ratio(value):
 
 
 def publish_speeds(name, rows):
-    """Each row is (work, our time, the baseline's name, its time, the target for the speed-up)."""
+    """Each row is (work, our time, the baseline's name, its time)."""
     cells = [
-        [work, duration(ours), peer, duration(theirs), ratio(theirs / ours), target]
-        for work, ours, peer, theirs, target in rows
+        [work, duration(ours), peer, duration(theirs), ratio(theirs / ours)]
+        for work, ours, peer, theirs in rows
     ]
-    publish(name, ["work", "time", "baseline", "its time", "speed-up", "target"], cells)
+    publish(name, ["work", "time", "baseline", "its time", "speed-up"], cells)
 
 
 def publish_growth(name, cases, setup=""):

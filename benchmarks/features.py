@@ -104,7 +104,7 @@ def speed():
     )
     X, y, _ = cases.two_classes(5, d=20_000, k=50)(np.random.default_rng(FIRST_SEED))
     ours, theirs = common.best_times(lambda: capacity(X, y, 0), lambda: k_best(X, y, 0), seconds=3)
-    common.publish_speeds("features-speed", [("fit 200 × 20,000", ours, "KBest, 5-fold", theirs, "≥ 1")])
+    common.publish_speeds("features-speed", [("fit 200 × 20,000", ours, "KBest, 5-fold", theirs)])
 
 
 def accuracy(pool):

@@ -86,9 +86,9 @@ def accuracy(pool):
     for name in CASES:
         right, wrong = map(np.array, zip(*pool.map(partial(trial, name), SEEDS, chunksize=10), strict=True))
         bits = "" if np.isnan(wrong[0]) else common.means_with_errors(100 * wrong, 2)[0]
-        rows.append([name, right[:30, 0].sum(), *common.means_with_errors(100 * right, 0), bits])
+        rows.append([name, *common.means_with_errors(100 * right, 0), bits])
     methods = ["capacity", "Gavish–Donoho", "Minka", "bi-cross-validation", "capacity, two matrices"]
-    header = ["data", "capacity, of the first 30", *(f"{name}, %" for name in methods), "wrong bits left, %"]
+    header = ["data", *(f"{name}, %" for name in methods), "wrong bits left, %"]
     common.publish("rank", header, rows)
 
 
@@ -101,7 +101,7 @@ def speed():
     assert selection.best == 5
     theirs = common.timed(np.linalg.svd, X, False)[0]
     common.publish_speeds(
-        "rank-speed", [("select and denoise, 10,000 × 2,000", ours, "one full SVD", theirs, "")]
+        "rank-speed", [("select and denoise, 10,000 × 2,000", ours, "one full SVD", theirs)]
     )
 
 

@@ -135,7 +135,6 @@ def peer_rows():
                 common.best_times(functools.partial(ours, theta, k))[0],
                 fastest,
                 times[fastest],
-                "> 1",
             )
 
 
@@ -143,14 +142,12 @@ def main():
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # JAX starts threads of its own
     rows = list(peer_rows())
     ours, theirs = (stats.gmean([row[i] for row in rows]) for i in (1, 3))
-    rows.append(("geometric mean", ours, "fastest peers", theirs, "≥ 3"))
+    rows.append(("geometric mean", ours, "fastest peers", theirs))
     theta = np.random.default_rng(0).standard_normal(10**6)
     ours, exp = common.best_times(
         lambda: asc.SubsetDistribution(theta, 4).log_partition, lambda: np.exp(theta), seconds=3
     )
-    common.publish_speeds(
-        "subsets", [*rows, ("log Z, (1,000,000; 4)", ours, "one `numpy.exp`", exp, "≥ 0.667")]
-    )
+    common.publish_speeds("subsets", [*rows, ("log Z, (1,000,000; 4)", ours, "one `numpy.exp`", exp)])
 
 
 if __name__ == "__main__":

@@ -58,7 +58,6 @@ def speed_row():
         our_time,
         "all 230,300 supports in NumPy",
         their_time,
-        "≥ 1000",
     )
 
 

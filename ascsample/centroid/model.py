@@ -59,7 +59,8 @@ class Model:
 
 
 def checked_sizes(d: Any, k: Any) -> tuple[int, int]:
-    d, k = _checks.integer("d", d, 1, MAX_D), _checks.integer("k", k, 0, MAX_K)
+    d = _checks.integer("d", d, 1, MAX_D)
+    k = _checks.integer("k", k, 0, MAX_K)
     check_k_within_d(k, d)
     return d, k
 

@@ -202,7 +202,8 @@ def as_noise(noise: Any) -> Noise:
         return BUILT_IN[_checks.choice("noise", noise, BUILT_IN)]
     allowed = "noise must be 'gaussian', 'laplace', 'mixture', a MixtureNoise or a frozen scipy.stats law"
     try:
-        median, _ = noise.ppf(0.5), noise.rvs
+        median = noise.ppf(0.5)
+        _ = noise.rvs
     except (AttributeError, TypeError):
         raise TypeError(f"{allowed}, got {noise!r}") from None
     if np.ndim(median) or not np.isfinite(median):

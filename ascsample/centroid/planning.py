@@ -50,12 +50,14 @@ def required_samples(
     options = checked_options(tol=tol, workers=workers)
     key = root_key(rng)
     whole = log_binomial(model.d, model.k)
-    goal, margin = fraction * whole, min(fraction, 1 - fraction) * whole
+    goal = fraction * whole
+    margin = min(fraction, 1 - fraction) * whole
     usual = default_tol("auto", model.k) / 2 if model.is_gaussian else default_tol("full", model.k)
     finest = options.tol or max(min(usual, margin / 100), 1e-9)
 
     def capacity_at(n: int) -> Capacity:
-        candidate, error = replace(model, n=n), max(margin / 10, finest)
+        candidate = replace(model, n=n)
+        error = max(margin / 10, finest)
         while True:
             plan = make_plan(candidate, replace(options, tol=error))
             plan = replace(plan, effort=replace(plan.effort, capped=tol is None))
@@ -65,7 +67,8 @@ def required_samples(
             error = max(min(error, result.stderr) / 4, finest)
 
     most = min(MAX_N, int((model.sigma / SPREAD_RANGE[0]) ** 2))
-    low, high = 0, min(most, max(1, round(model.sigma**2 * whole / max(model.k, 1))))
+    low = 0
+    high = min(most, max(1, round(model.sigma**2 * whole / max(model.k, 1))))
     while (reached := capacity_at(high)).value < goal:
         if high == most:
             raise ValueError(f"capacity stays below fraction={fraction:g} of log C(d,k) up to n={most:.3g}")

@@ -29,7 +29,8 @@ def fill_log_power_sums(edge: Floats, noise: float, count: float, out: Floats) -
         row = out[power]
         for lane in range(edge.size):
             row[lane] = log_mills_ratio(power * noise - edge[lane])
-    base, log_count = out[0], math.log(count)
+    base = out[0]
+    log_count = math.log(count)
     for power in range(1, len(out)):
         row = out[power]
         for lane in range(edge.size):
@@ -70,7 +71,8 @@ def fill_remainder(sums: Floats, log_edge_odds: Floats, count: float, normal: Fl
         target = out[degree]
         for power in range(1, min(degree + 1, len(sums))):
             factor = (1.0 if power % 2 else -1.0) / degree
-            row, lower = sums[power], out[degree - power]
+            row = sums[power]
+            lower = out[degree - power]
             for lane in range(normal.size):
                 target[lane] += factor * row[lane] * lower[lane]
         for lane in range(normal.size):

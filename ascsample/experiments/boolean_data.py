@@ -29,7 +29,8 @@ def five_patterns(rng: Generator) -> Bools:
 
 def five_roles(rng: Generator, users: int) -> tuple[Bools, Bools]:
     """Return five random roles over 50 permissions, and users who hold one or two of them."""
-    roles, sets = rng.random((5, 50)) < 0.3, role_sets(5, 2)
+    roles = rng.random((5, 50)) < 0.3
+    sets = role_sets(5, 2)
     return roles, sets[rng.integers(len(sets), size=users)] @ roles > 0
 
 
@@ -44,7 +45,8 @@ def wrong_role_bits(found: Bools, true: Bools) -> float:
 def accuracy_and_capacity(rng: Generator, noise: float, models: list[tuple[int, int]]) -> Floats:
     """Fit each (roles, roles a user) to 300 users; return its wrong bits and its capacity on 300 more."""
     roles, clean = five_roles(rng, 600)
-    X, halves = with_coin_flips(rng, clean, noise), int(rng.integers(2**63))
+    X = with_coin_flips(rng, clean, noise)
+    halves = int(rng.integers(2**63))
     fits = [fit_roles(X[:300], count, max_per_user=per_user, rng=rng) for count, per_user in models]
     return np.array(
         [[wrong_role_bits(fit.roles, roles), fit.capacity(X[300:], rng=halves).value] for fit in fits]

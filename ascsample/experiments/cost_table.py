@@ -128,10 +128,14 @@ def cost_table(
     >>> table["cost"][table["capacity_best"]].tolist()
     ['2med']
     """
-    sigmas, noises = as_axis("sigma", sigma), as_axis("noise", noise)
-    d, k = _checks.integer("d", d, 2, MAX_D), _checks.integer("k", k, 1, MAX_D)
+    sigmas = as_axis("sigma", sigma)
+    noises = as_axis("noise", noise)
+    d = _checks.integer("d", d, 2, MAX_D)
+    k = _checks.integer("k", k, 1, MAX_D)
     grid = [list(dict.fromkeys(checked_model(d, k, level, n, law) for level in sigmas)) for law in noises]
-    draws, threads, key = _checks.integer("draws", draws, 2, 10**8), thread_count(workers), root_key(rng)
+    draws = _checks.integer("draws", draws, 2, 10**8)
+    threads = thread_count(workers)
+    key = root_key(rng)
     for model, *_ in grid:
         if pairs.needs_rows(model) or ceiling:
             pairs.check_rows_fit(model)
@@ -140,7 +144,8 @@ def cost_table(
     rows = []
     with progress_bar(progress, sum(map(len, grid)) * (len(COSTS) + ceiling), "cell") as advance:
         for bases in grid:
-            label, cells = bases[0].noise.label, dict[Model, dict[str, float]]()
+            label = bases[0].noise.label
+            cells = dict[Model, dict[str, float]]()
             for location in ("mean", "median"):
                 models = [
                     replace(base, loss=loss, location=location) for base in bases for loss in ("l1", "l2")

@@ -82,7 +82,8 @@ def fit_two_exponentials(x: ArrayLike, y: ArrayLike) -> TwoExponentials:
     """
     from scipy.optimize import least_squares
 
-    x, y = _checks.finite_array("x", x, ndim=1), _checks.finite_array("y", y, ndim=1)
+    x = _checks.finite_array("x", x, ndim=1)
+    y = _checks.finite_array("y", y, ndim=1)
     if x.size != y.size:
         raise ValueError(f"x and y must have the same length, got {x.size} and {y.size}")
     if (distinct := np.unique(x).size) < MIN_POINTS:
@@ -90,7 +91,8 @@ def fit_two_exponentials(x: ArrayLike, y: ArrayLike) -> TwoExponentials:
     if np.ptp(y) == 0:
         return TwoExponentials(0.0, 0.0, float(y[0]), 0.0, 0.0)
     span, height = np.ptp(x), np.abs(y).max()
-    t, unit_y = (x - x.min()) / span, y / height
+    t = (x - x.min()) / span
+    unit_y = y / height
 
     # Rates are searched as asinh, which is linear near 0 and logarithmic far from it.
     def residuals(warped: Floats) -> Floats:

@@ -56,7 +56,8 @@ def _round_dimension(log_d: float, k: int) -> int:
 
 def _curve_dims(k: int, sigma: float, n: int, dims: list[int], any_d: bool) -> list[int]:
     """The curve rises from d = k, peaks near k·exp(n/2σ²), and is nearly 0 from k·exp(n/σ²) on."""
-    log_k, width = math.log(max(k, 1)), n / sigma**2
+    log_k = math.log(max(k, 1))
+    width = n / sigma**2
     end = log_k + width + 3 * math.sqrt(width) + 4 if any_d else 0.0
     end = min(max(end, math.log(max(dims))), math.log(MAX_D if any_d else full.MAX_D))
     count = _CURVE_POINTS if any_d else _CURVE_POINTS // 4

@@ -147,7 +147,8 @@ def sweep(
         store = Checkpoint(
             checkpoint, _describe(rows, axes, options), size, key, key_is_chosen=rng is not None
         )
-        key, results = store.key, dict(store.finished)
+        key = store.key
+        results = dict(store.finished)
     found = (plan_warnings(model, options, plan) for model, plan in zip(models, plans, strict=True))
     last_of_each_kind = {type(warning): warning for warning in itertools.chain.from_iterable(found)}
     for warning in last_of_each_kind.values():
@@ -168,7 +169,8 @@ def sweep(
 
 def _describe(rows: list[tuple[Any, ...]], axes: list[list[Any]], options: Options) -> dict[str, Any]:
     """Return everything that decides the table, in checked form so that 1e3 and 1000 are the same."""
-    settings, stride = {}, len(rows)
+    settings = {}
+    stride = len(rows)
     for column, (name, axis) in enumerate(zip(_AXES, axes, strict=True)):
         stride //= len(axis)
         settings[name] = [rows[i * stride][column] for i in range(len(axis))]

@@ -30,7 +30,8 @@ def save_cost_table(table: Table, title: str, folder: Path) -> list[Path]:
                 rows = np.flatnonzero((table["noise"] == noise) & (table["cost"] == cost))
                 rows = rows[np.argsort(table["sigma"][rows])]
                 x, y, best = table["sigma"][rows], table[block][rows], table[f"{block}_best"][rows]
-                style, label = ".--" if loss == "l1" else ".-", f"{cost}: {loss.upper()}, {location}"
+                style = ".--" if loss == "l1" else ".-"
+                label = f"{cost}: {loss.upper()}, {location}"
                 ax.errorbar(x, y, 2 * table[f"{block}_stderr"][rows], fmt=style, color=colour, label=label)
                 ax.plot(x[best], y[best], "o", ms=9, mfc="none", color=colour)
             if block == "capacity":

@@ -36,8 +36,10 @@ def _draw_estimate(ax: Axes, study: Study) -> None:
 
 
 def _draw_truth(ax: Axes, study: Study) -> None:
-    d, capacity = study.true_curve["d"].astype(float), study.true_curve["true_capacity"]
-    asked, peak = study.points["d"].astype(float), study.peak
+    d = study.true_curve["d"].astype(float)
+    capacity = study.true_curve["true_capacity"]
+    asked = study.points["d"].astype(float)
+    peak = study.peak
     top = 1.5 * max(peak["true_capacity"], study.points["capacity"].max(), 1e-3)
     ax.plot(d, study.true_curve["ceiling"], "--", color=GREY, label=r"ceiling $\log C(d,k)$")
     ax.plot(d, capacity, color=GREEN, linewidth=2, label="true capacity (band: 2 standard errors)")

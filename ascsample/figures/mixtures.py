@@ -104,7 +104,8 @@ def save_phase_diagram(
         temperatures = np.geomspace(1.3, 0.2, 24) * critical
         pairs = (two_sources(generator, rows, d, separation) for _ in range(repeats))
         runs = np.stack([phase_measures(pair, temperatures, generator, workers) for pair in pairs], axis=-1)
-        means, errors = runs.mean(axis=-1), standard_error(runs)
+        means = runs.mean(axis=-1)
+        errors = standard_error(runs)
         fill = np.where(means[0] > _SPLIT, colour, "white")
         phases.scatter([d] * temperatures.size, temperatures, 14, fill, edgecolors=colour)
         for ax, row in ((splits, 0), (overlaps, 1), (informations, 3)):

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from .._kernels.jit import kernel, lean_kernel
+from .._kernels.jit import kernel
 from .._kernels.vector import exp
 from .._types import Floats
 
 _NEGLIGIBLE = 1e-25
 
 
-@lean_kernel
+@kernel
 def _take_in(ratios: Floats, weights: Floats, shrink: float, factors: Floats) -> None:
     """Take one more item into e_r/e_(r−1). Entry 0 only serves the entries above it."""
     for r in range(ratios.size):

@@ -58,16 +58,21 @@ def _find_cut(layout: Layout, z: Floats, signal: float, noise: float, cut: Float
 @lean_kernel
 def _find_shift(layout: Layout, z: Floats, signal: float, noise: float, work: _Workspace) -> None:
     """Set a level for the log weights at which the odds below the cut sum to about k at most."""
-    k, shift, mass = layout.k, work.shift, work.take
+    k = layout.k
+    shift = work.shift
+    mass = work.take
     _find_cut(layout, z, signal, noise, shift)
     if layout.remaining:
-        edge, log_sum, log_k = z[-2], work.power_sums[1], math.log(k)
+        edge = z[-2]
+        log_sum = work.power_sums[1]
+        log_k = math.log(k)
         for lane in range(shift.size):
             shift[lane] = max(shift[lane], noise * edge[lane] + log_sum[lane] - log_k)
     if k > 32:  # for small k, the explicit odds cannot overflow
         mass[:] = 0.0
         for item in range(len(z) - 1):
-            row, level = z[item], signal if item < k else 0.0
+            row = z[item]
+            level = signal if item < k else 0.0
             for lane in range(shift.size):
                 log_odds = level + noise * row[lane] - shift[lane]
                 mass[lane] += exp(log_odds if log_odds < 0.0 else -np.inf)
@@ -147,11 +152,13 @@ def _add_up(
 ) -> Floats:
     """Add the points of scramble first + i to out[i]; return the like sums of the signal coordinates."""
     k = layout.k
-    z, work = np.empty((k + layout.explicit + 1, LANES)), new_workspace(k)
+    z = np.empty((k + layout.explicit + 1, LANES))
+    work = new_workspace(k)
     control = np.zeros(len(out))
     for row in range(len(out)):
         for block in range(points[0] // LANES, (points[1] + LANES - 1) // LANES):
-            start, stop = max(points[0] - block * LANES, 0), points[1] - block * LANES
+            start = max(points[0] - block * LANES, 0)
+            stop = points[1] - block * LANES
             fill_points(net, random_word(key, first + row), block, z)
             to_order_statistics(layout, z, work.shift)
             for item in range(k):
@@ -216,7 +223,9 @@ class Extremes(Estimator):
         return draws * work_per_draw(model.k, explicit_count(model.d, model.k, effort.tol), 2)
 
     def estimate(self, objective: Objective, plan: Plan, key: np.uint64) -> Average:
-        d, k, effort = objective.model.d, objective.model.k, plan.effort
+        d = objective.model.d
+        k = objective.model.k
+        effort = plan.effort
         explicit = explicit_count(d, k, 10 / effort.draws if effort.draws else effort.tol)
         sampler = _sampler(objective, key, explicit)
         return gaussian_average(objective, sampler, effort, bias_bound(d, k, explicit))

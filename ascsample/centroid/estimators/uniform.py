@@ -47,7 +47,8 @@ def _advance(weights: Floats, ratios: Floats, sums: Floats) -> None:
     """Add to sums[j] the weights j steps on, for the next _STRIDE steps, and move the weights past them."""
     s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = 0.0
     for i in range(weights.size):
-        w0, ratio = weights[i], ratios[i]
+        w0 = weights[i]
+        ratio = ratios[i]
         square = ratio * ratio
         w2 = w0 * square
         w4 = w2 * square

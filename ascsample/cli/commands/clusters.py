@@ -27,7 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     require("sklearn", "learn")
     data = measured.read_measurements(arguments)
-    tables, spreads = data.tables, np.vstack(data.tables).std(axis=0)
+    tables = data.tables
+    spreads = np.vstack(data.tables).std(axis=0)
     varying = np.ptp(np.vstack(tables), axis=0) > 0
     if arguments.standardize:
         tables = [table / np.where(varying, spreads, 1.0) for table in tables]

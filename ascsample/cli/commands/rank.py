@@ -22,7 +22,8 @@ def run(arguments: argparse.Namespace) -> None:
     with require("threadpoolctl", "learn").threadpool_limits(thread_count(arguments.workers)):
         options = {"max_rank": arguments.max_rank, "splits": arguments.splits, "rng": arguments.seed}
         selection = select_rank(*data.tables, **options, progress=True)
-    lines, denoised = [*data.lines, *measured.selection_text(selection)], selection.denoised
+    lines = [*data.lines, *measured.selection_text(selection)]
+    denoised = selection.denoised
     result = measured.selection_data(selection) | {"skipped": data.skipped}
     if all(map(is_boolean, data.tables)):
         result["changed_share"] = float((denoised != data.tables[0]).mean())
@@ -31,7 +32,8 @@ def run(arguments: argparse.Namespace) -> None:
         )
         denoised = denoised.astype(int)
     if arguments.out:
-        header, rows = data.names, (row.tolist() for row in denoised)
+        header = data.names
+        rows = (row.tolist() for row in denoised)
         if data.row_names:
             header, rows = (
                 ["row", *header],

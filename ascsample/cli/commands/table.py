@@ -40,7 +40,8 @@ def _cell(row: dict[str, Any], column: str) -> str:
 
 
 def _text(table: Table) -> str:
-    rows, sections = list(table), []
+    rows = list(table)
+    sections = []
     for block in BLOCKS:
         extra = ["ceiling"] if block == "capacity" and "ceiling" in table.columns else []
         lines = [["noise", "sigma", *(f"{name} " for name in (*COSTS, *extra))]]
