@@ -123,9 +123,9 @@ def test_the_gradient_near_zero_is_proportional_to_beta(beta):
 
 
 def test_gibbs_gradient_approaches_the_exact_one_on_the_same_draws():
-    options = {"draws": 50, "supports": 20_000, "rng": 0}
+    options = {"draws": 50, "rng": 0}
     exact = asc.information_gradient([0, 3], 200, 4, 3, method="full", **options)
-    sampled = asc.information_gradient([0, 3], 200, 4, 3, method="gibbs", **options)
+    sampled = asc.information_gradient([0, 3], 200, 4, 3, method="gibbs", supports=20_000, **options)
     # One support's term has a standard deviation below 3, and there are a million of them.
     assert_allclose(sampled.value, exact.value, atol=4 * 3 / 1000)
     assert sampled.value[0] == 0

@@ -45,8 +45,8 @@ def _checked_graph(name: str, values: Any) -> Any:
     if gaps.max() > 1e-9 * np.abs(dense).max():
         i, j = np.unravel_index(gaps.argmax(), shape)
         raise ValueError(
-            f"{name} must be symmetric, but {name}[{i}, {j}] is {dense[i, j]} and {name}[{j}, {i}] is "
-            f"{dense[j, i]}; ({name} + {name}.T) / 2 makes it so"
+            f"{name} must be symmetric, but {name}[{i}, {j}] is {_checks.exact(dense[i, j])} "
+            f"and {name}[{j}, {i}] is {_checks.exact(dense[j, i])}; ({name} + {name}.T) / 2 makes it so"
         )
     upper = sparse.csr_array(np.triu(dense, 1))  # a loop crosses no cut
     return sparse.csr_array(upper + upper.T)
