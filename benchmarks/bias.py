@@ -1,72 +1,80 @@
-"""Measure the bias of the analytic remainder in method="extremes", against its stated bound.
-
-The explicit coordinates are held fixed. The approximate side is integrated by quadrature; the exact
-side draws every remaining coordinate, with control variates that take out nearly all its noise.
-"""
+"""Measure the engine's two approximations against the errors that it reports for them."""
 
 import common
 
 # isort: split
+import math
+import warnings
+
 import numpy as np
-from scipy import special
 
-from ascsample._montecarlo.sobol import LANES
-from ascsample.centroid.estimators import extremes
-from ascsample.centroid.order_statistics import make_layout
-from ascsample.subsets.distribution import SubsetDistribution
+from ascsample._montecarlo.averaging import Effort, average
+from ascsample.centroid.engine import sampling
+from ascsample.centroid.engine.expansion import expand
+from ascsample.centroid.engine.request import Request
+from ascsample.centroid.laws import scores
+from ascsample.centroid.model import checked_model
+from ascsample.centroid.search import typical_beta
 
-
-def approximate(layout, explicit_z, noise):
-    nodes, weights = special.roots_hermitenorm(LANES)
-    z = np.vstack([np.repeat(explicit_z[:, None], LANES, axis=1), nodes])
-    work = extremes.new_workspace(layout.k)
-    extremes.fill_excess(layout, z, 0.0, noise, work)
-    return work.excess @ weights / weights.sum() + noise * explicit_z[: layout.k].sum()
-
-
-def exact(layout, explicit_z, noise, rng, draws=1000):
-    edge, count = explicit_z[-1], int(layout.remaining)
-    rest = special.ndtri(rng.random((draws, count)) * special.ndtr(edge))
-    log_z = SubsetDistribution(
-        noise * np.hstack([np.tile(explicit_z, (draws, 1)), rest]), layout.k
-    ).log_partition
-    rate = noise * np.arange(6)
-    m = np.exp(rate**2 / 2 - rate * edge + special.log_ndtr(edge - rate) - special.log_ndtr(edge))
-    w = np.exp(noise * (rest - edge))
-    s1, s2, s3, s4, s5 = ((w**r).sum(axis=1) - count * m[r] for r in range(1, 6))
-    controls = [
-        *(s1, s2, s3, s4, s5),
-        s1 * s1 - count * (m[2] - m[1] ** 2),
-        s1 * s2 - count * (m[3] - m[1] * m[2]),
-        s2 * s2 - count * (m[4] - m[2] ** 2),
-        s1**3 - count * (m[3] - 3 * m[1] * m[2] + 2 * m[1] ** 3),
-    ]
-    design = np.column_stack([np.ones(draws), *(c / c.std() for c in controls)])
-    return np.linalg.lstsq(design, log_z, rcond=None)[0][0]
+COSTS = {
+    "Gaussian, L2, mean": ("gaussian", "l2", "mean"),
+    "Laplace, L2, median": ("laplace", "l2", "median"),
+    "mixture, L1, median": ("mixture", "l1", "median"),
+}
 
 
-def bias(d, k, explicit, noise, rng, repeats):
-    """With no signal, the remainder has the greatest share of Z."""
-    layout, errors = make_layout(d, k, explicit), []
-    for _ in range(repeats):
-        z = rng.standard_normal(d)
-        explicit_z = np.concatenate([np.sort(z[:k])[::-1], np.sort(z[k:])[::-1][:explicit]])
-        errors.append(approximate(layout, explicit_z, noise) - exact(layout, explicit_z, noise, rng))
-    return np.mean(errors), np.std(errors, ddof=1) / np.sqrt(repeats)
+def sampled(contest, beta, swaps, explicit, draws):
+    request = Request(contest=contest, betas=np.array([beta]), weights=np.ones(1), columns=np.zeros(1, int))
+    sampler = sampling.excess_sampler([request], 1, swaps, explicit, np.uint64(1000))
+    result = average(sampler, Effort(draws=draws, threads=2))
+    return result.value[0], result.stderr[0]
+
+
+def remainder_rows():
+    """The reference draws so many features that its remainder's bias is 600 times smaller."""
+    for name, cost in COSTS.items():
+        for k in (1, 4):
+            explicit = sampling.explicit_count(k, 0.001)
+            errors = []
+            for d, share in ((100, 0.3), (100, 1), (10**6, 0.3), (10**6, 1)):
+                model = checked_model(d, k, 12 / math.sqrt(math.log(d)), 100, *cost)
+                arguments = scores.contest_of(model, sets=2), share * typical_beta(model), k
+                few, many = (sampled(*arguments, count, 2**22) for count in (explicit, 5 * explicit))
+                errors.append((few[0] - many[0], math.hypot(few[1], many[1])))
+            worst, stderr = max(errors, key=lambda error: abs(error[0]))
+            yield [
+                name,
+                k,
+                explicit,
+                f"{worst:.0e} ± {stderr:.0e}",
+                f"{sampling.bias_bound(k, explicit):.0e}",
+            ]
+
+
+def expansion_rows():
+    """Only settings in which the engine could take the expansion, and sampling can check it, count."""
+    for name, cost in COSTS.items():
+        found = []
+        for d, k in ((60, 30), (10**4, 20), (10**4, 80), (10**12, 300)):
+            for sigma in np.geomspace(0.7, 8, 14):
+                model = checked_model(d, k, sigma, 100, *cost)
+                contest, beta = scores.contest_of(model, sets=1), typical_beta(model)
+                expansion = expand(contest, beta)
+                swaps = min(k, sampling.swaps_needed(expansion.swaps, 1e-4))
+                if 2e-4 < expansion.error < 0.03 and swaps <= sampling.MAX_SWAPS:
+                    value, stderr = sampled(contest, beta, swaps, sampling.explicit_count(swaps, 1e-3), 2**17)
+                    found.append((expansion.value - value, stderr, expansion.error))
+        miss, stderr, reported = max(found, key=lambda row: abs(row[0]) / math.hypot(row[1], row[2]))
+        yield [name, len(found), f"{miss:.4f} ± {stderr:.4f}", f"{reported:.4f}"]
 
 
 def main():
-    rng, rows = np.random.default_rng(0), []
-    for k, tol in [(1, 1e-3), (1, 1e-4), (4, 1e-3), (4, 1e-5), (30, 1e-3), (30, 1e-4), (200, 1e-2)]:
-        m = extremes.explicit_count(10**9, k, tol)
-        cases = [(d, share) for d in (k + 4 * m + 1, 20 * m) for share in (0.3, 0.6, 1.0, 1.6, 2.5)]
-        repeats = 40 if k < 100 else 6
-        errors = [bias(d, k, m, share * np.sqrt(2 * np.log(d / k)), rng, repeats) for d, share in cases]
-        worst, stderr = max(errors, key=lambda error: abs(error[0]))
-        rows.append(
-            [k, f"{tol:g}", m, f"{worst:.1e} ± {stderr:.0e}", f"{extremes.bias_bound(10**9, k, m):.1e}"]
-        )
-    common.publish("bias", ["k", "tol", "explicit coordinates", "worst bias of E(0, b)", "bound for f"], rows)
+    warnings.simplefilter("error")
+    header = ["case", "k", "features drawn", "largest difference", "reported bound"]
+    common.publish("remainder", header, list(remainder_rows()))
+    common.publish(
+        "expansion", ["case", "settings", "worst difference", "reported error"], list(expansion_rows())
+    )
 
 
 if __name__ == "__main__":

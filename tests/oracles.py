@@ -93,3 +93,16 @@ def information_k1(beta, d, spread):
 def agree(first, second, errors=4):
     """Whether two independent estimates lie within so many of their combined standard errors."""
     return np.all(np.abs(first.value - second.value) <= errors * np.hypot(first.stderr, second.stderr))
+
+
+def coverage(results, truth):
+    """The share of results that lie within two of their standard errors of the truth."""
+    return np.mean([abs(result.value - truth) <= 2 * result.stderr for result in results])
+
+
+def model_of(row):
+    """Return the sizes and the cost of a row of a reference table."""
+    name, *shapes = row["noise"].split(":")
+    noise = getattr(stats, name)(*map(float, shapes)) if shapes else name
+    sizes = int(row["d"]), int(row["k"]), float(row["sigma"]), int(row["n"])
+    return sizes, {"noise": noise, "loss": row["loss"], "location": row["location"]}

@@ -1,6 +1,8 @@
+import functools
 import math
 
 import mpmath
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,46 +12,53 @@ from scipy import special, stats
 from ascsample._kernels import normal, random, vector
 from ascsample._montecarlo import search, sobol
 from ascsample._montecarlo.averaging import Moments
+from ascsample._montecarlo.least import least_reaching
 from ascsample.subsets.counting import log_binomial
+
+
+@functools.cache
+def compiled(function):
+    """Only kernels call these, so from Python they would run as plain Python."""
+    return numba.njit(lambda *arguments: function(*arguments))
 
 
 @given(st.floats(-700, 700))
 def test_exp_is_within_two_ulp(x):
-    assert vector.exp(x) == pytest.approx(float(mpmath.exp(x)), rel=4.5e-16, abs=0)
+    assert compiled(vector.exp)(x) == pytest.approx(float(mpmath.exp(x)), rel=4.5e-16, abs=0)
 
 
 @given(st.floats(-1000, 1000))
 def test_exp2_has_its_stated_accuracy(x):
-    assert vector.exp2(x) == pytest.approx(float(mpmath.power(2, x)), rel=1e-15, abs=0)
+    assert compiled(vector.exp2)(x) == pytest.approx(float(mpmath.power(2, x)), rel=1e-15, abs=0)
 
 
 def test_exp_at_the_edges():
-    assert [vector.exp2(x) for x in (0.0, -3.0, -1023.0, -np.inf)] == [1, 0.125, 0, 0]
-    assert [vector.exp(x) for x in (0.0, -np.inf, -1e300)] == [1, 0, 0]
-    assert math.isnan(vector.exp(np.nan))
+    assert [compiled(vector.exp2)(x) for x in (0.0, -3.0, -1023.0, -np.inf)] == [1, 0.125, 0, 0]
+    assert [compiled(vector.exp)(x) for x in (0.0, -np.inf, -1e300)] == [1, 0, 0]
+    assert math.isnan(compiled(vector.exp)(np.nan))
 
 
 @given(st.floats(1e-300, 1e300))
 def test_logs_keep_relative_accuracy(x):
-    assert vector.log(x) == pytest.approx(math.log(x), rel=1e-15, abs=0)
-    assert vector.log1p(x) == pytest.approx(math.log1p(x), rel=1e-15, abs=0)
+    assert compiled(vector.log)(x) == pytest.approx(math.log(x), rel=1e-15, abs=0)
+    assert compiled(vector.log1p)(x) == pytest.approx(math.log1p(x), rel=1e-15, abs=0)
 
 
 @given(st.floats(-340, -1e-4))
 def test_tail_quantile(log_tail):
-    assert normal.tail_quantile(log_tail) == pytest.approx(-special.ndtri_exp(log_tail), abs=2e-10)
+    assert compiled(normal.tail_quantile)(log_tail) == pytest.approx(-special.ndtri_exp(log_tail), abs=2e-10)
 
 
 @given(st.floats(-25, 100))
 def test_mills_ratio(y):
     with mpmath.workdps(40):
         expected = float(mpmath.log(mpmath.ncdf(-y) / mpmath.npdf(y)))
-    assert normal.log_mills_ratio(y) == pytest.approx(expected, abs=2e-13)
+    assert compiled(normal.log_mills_ratio)(y) == pytest.approx(expected, abs=2e-13)
 
 
 @given(st.integers(0, 2**64 - 1), st.integers(1, 2**63 - 1))
 def test_wide_product(word, size):
-    assert random.scale_word(np.uint64(word), np.uint64(size)) == word * size >> 64
+    assert compiled(random.scale_word)(np.uint64(word), np.uint64(size)) == word * size >> 64
 
 
 def test_bounded_integers_have_no_modulo_bias():
@@ -68,7 +77,7 @@ def test_scrambled_points_are_a_net_and_uniform_over_scrambles():
     net, block = sobol._net(6, 12), np.empty((6, sobol.LANES))
 
     def points(key, number):
-        sobol.fill_points(net, np.uint64(key), number, block)
+        compiled(sobol.fill_points)(net, np.uint64(key), number, block)
         return block.copy()
 
     many = np.hstack([points(7, number) for number in range(8)])
@@ -108,3 +117,9 @@ def test_maximise_finds_the_higher_of_two_peaks_and_both_ends():
     assert search.maximise(two_peaks, 1.0) == pytest.approx((300, 2), rel=1e-5)
     assert search.maximise(lambda beta: -beta, 1.0) == (0, 0)
     assert search.maximise(np.tanh, 1.0) == (np.inf, 1)
+
+
+@given(st.integers(1, 10**12), st.integers(1, 10**12), st.sampled_from([np.tanh, np.sign, np.cbrt]))
+def test_the_least_whole_number_is_found_from_any_start(root, start, shape):
+    assert least_reaching(lambda n: shape(float(n - root)), start, most=10**12) == root
+    assert root == 1 or least_reaching(lambda n: shape(float(n - root)), start, most=root - 1) is None

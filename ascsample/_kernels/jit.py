@@ -11,10 +11,12 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.cpu import CPUTargetOptions
+from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _PACKAGE = __name__.partition(".")[0]
+_ARITHMETIC = {"error_model": "numpy", "fastmath": {"contract"}}
 # This option is private to Numba. Without it the kernels are slower, and as right.
 _NO_REFERENCE_COUNTS = {"_nrt": False} if hasattr(CPUTargetOptions, "_nrt") else {}
 
@@ -48,8 +50,7 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
 
 
 def _compile(function: F, **options: Any) -> F:
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}} | options
-    compiled = numba.njit(**options)(function)
+    compiled = numba.njit(nogil=True, **_ARITHMETIC | options)(function)
     with contextlib.suppress(RuntimeError, OSError):  # nowhere to write a cache, or no source to key it by
         # Numba names a cache file after the function and does not notice that a callee in another file
         # changed. With the digest in the name, an edit or a `git pull` cannot bring back an old answer.
@@ -70,7 +71,12 @@ def lean_kernel(function: F) -> F:
 
 def inline_kernel(function: F) -> F:
     """Compile a small function into its callers, so that their loops still vectorise."""
-    return _compile(function, forceinline=True)
+    return cast(F, register_jitable(forceinline=True, **_ARITHMETIC)(function))
+
+
+def inner_kernel(function: F) -> F:
+    """Compile a lean kernel that only kernels call. Without an entry from Python, it compiles sooner."""
+    return cast(F, register_jitable(**_ARITHMETIC, **_NO_REFERENCE_COUNTS)(function))
 
 
 def summing_kernel(function: F) -> F:

@@ -48,6 +48,12 @@ def random_word(key: np.uint64, position: int) -> np.uint64:
     return word ^ (word >> np.uint64(31))
 
 
+def sub_key(key: np.uint64, position: int) -> np.uint64:
+    """Return `random_word` to Python, where NumPy would warn that the products wrap around."""
+    with np.errstate(over="ignore"):
+        return random_word(key, position)
+
+
 @inline_kernel
 def random_unit(key: np.uint64, position: int) -> float:
     """Return a uniform number strictly between 0 and 1."""

@@ -23,7 +23,7 @@ _BLOCK_ENTRIES = 2**16  # values of one block: half a megabyte, which stays in c
 Advance = Callable[[int], object]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Effort:
     """How long to sample: `draws` times, or until the standard error is `tol`.
 
@@ -35,6 +35,11 @@ class Effort:
     capped: bool = False
     threads: int = 1
     progress: bool = False
+    notice: Callable[[float], None] | None = None  # is told the seconds that the draws ahead should take
+
+    def expect(self, work: float) -> None:
+        if self.notice:
+            self.notice(1e-9 * work / self.threads)
 
 
 @dataclass(frozen=True)
@@ -156,3 +161,5 @@ def average(sampler: Sampler, effort: Effort, unseen: Callable[[int], Floats] | 
                     f"tol={effort.tol:g} would take about {needed:.3g} draws, which is more than "
                     f"{MAX_DRAWS:.0e}; ask for a larger tol"
                 )
+            else:
+                effort.expect(needed * sampler.work_per_draw)

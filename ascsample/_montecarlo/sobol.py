@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 
 from .._kernels.intrinsics import reverse_bits
-from .._kernels.jit import inline_kernel, kernel
+from .._kernels.jit import inline_kernel, inner_kernel
 from .._kernels.random import random_word
 from .._types import Floats
 from .averaging import TASK_WORK, Advance, Average, Moments, Sampler
@@ -23,7 +24,7 @@ _LANE_BITS = 7
 LANES = 2**_LANE_BITS
 _USUAL_BITS = 12  # most runs end within this many points, whose net is quick to make
 _MAX_BITS = 18  # after this many points, a scramble starts over with a new key
-# Enough for two standard errors to cover 94% of the time.
+# Enough to know the standard error within an eighth.
 SCRAMBLES = 32
 # The error falls about as draws^−0.8 on the integrands of the sparse centroid.
 _DRAWS_PER_ERROR_POWER = 1.25
@@ -66,7 +67,7 @@ def _scramble(word: np.uint32, offset: np.uint32, odd: np.uint32) -> np.uint32:
     return np.uint32(word ^ np.uint32(word * np.uint32(0x53A22864)))
 
 
-@kernel
+@inner_kernel
 def fill_points(net: Net, key: np.uint64, block: int, out: Floats) -> None:
     """Set the columns of `out` to points block·LANES, … of the scramble `key`, strictly inside (0, 1)."""
     key = random_word(key, block >> (_MAX_BITS - _LANE_BITS))
@@ -82,6 +83,11 @@ def fill_points(net: Net, key: np.uint64, block: int, out: Floats) -> None:
         for lane in range(LANES):
             word = _scramble(np.uint32(first_points[dimension, lane] ^ stride), offset, odd)
             out[dimension, lane] = (float(reverse_bits(word)) + 0.5) * 2.0**-32
+
+
+def _student_factor(scrambles: int) -> float:
+    """Widen an error from few scrambles, so that two of it cover as often as two true ones do."""
+    return float(special.stdtrit(scrambles - 1, special.ndtr(2.0))) / 2
 
 
 class SobolSampler(Sampler):
@@ -125,7 +131,8 @@ class SobolSampler(Sampler):
         self._points = points
         moments = Moments()
         moments.add(self._sums[:scrambles] / points, self._control[:scrambles] / points)
-        return Average(*moments.mean_and_stderr(), scrambles * points)
+        mean, stderr = moments.mean_and_stderr()
+        return Average(value=mean, stderr=_student_factor(scrambles) * stderr, draws=scrambles * points)
 
     def draws_needed(self, draws: int, excess: float) -> float:
         return float(draws * excess**_DRAWS_PER_ERROR_POWER)

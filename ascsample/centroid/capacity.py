@@ -1,7 +1,6 @@
 """The capacity functions of the sparse centroid."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,16 +8,17 @@ from numpy.typing import ArrayLike
 
 from .. import _checks
 from .._kernels.random import root_key
-from .._montecarlo.averaging import Average, average
+from .._montecarlo.averaging import Average
+from .._output.notices import warn_user
 from .._results import Capacity, Curve, Estimate
 from .._types import Seed
-from . import pairs
 from .estimate import estimate, estimate_information
 from .estimators.base import Plan
-from .model import MAX_BETA, checked_model
+from .model import MAX_BETA, ceiling_model, checked_model
 from .objective import E, df_dbeta, f
-from .options import announced_plan, checked_options, make_plan
-from .search import as_capacity, find_capacity
+from .options import announced_plan, checked_options
+from .pairs import SLOPE_COST
+from .search import edge_warning, find_capacity
 
 
 def _one_estimate(result: Average, plan: Plan) -> Estimate:
@@ -51,26 +51,29 @@ def generalization_capacity(
     Parameters
     ----------
     d, k : int
-        Number of features (up to 1e100; a whole float will do), and of ones in the centroid.
+        Number of features (up to 1e100; a whole float will do), and of ones in the centroid (up to
+        1e12, or as near d).
     sigma : float
         Noise level σ, which multiplies the noise law.
     n : int
         Rows in each of the two data sets.
-    noise : "gaussian", "laplace", "mixture", MixtureNoise or a frozen scipy.stats law
+    noise : "gaussian", "laplace", "mixture", MixtureNoise or a scipy.stats law
+        A SciPy law may be frozen, as `stats.t(3)`, or an object such as `stats.Normal()`.
     loss : "l2" or "l1"
     location : "mean" or "median"
         The cost is the loss between a hypothesis and this statistic of each column.
     method : "auto", "extremes", "full", "uniform" or "gibbs"
-        "full" sums over all supports, is unbiased, and alone serves every noise and cost. "extremes"
-        costs the same for any d. "auto" takes the cheaper of those. "uniform" is the paper's
+        "extremes" costs the same for any d and k. "full" draws every feature, and also serves noise
+        without a density or a mean. "auto" takes the cheaper of those. "uniform" is the paper's
         estimator, and warns where it is biased. "gibbs" climbs the paper's sampled gradient.
     search : "auto", "grid" or "ascent"
         "auto" uses the closed form n/(2σ²) where it holds, and the grid if `betas` is given.
     betas : array_like, optional
-        The grid; for ascent, the starting points, which also bound it.
+        The grid; for ascent, the starting points, which also bound it. A best β at its edge gets a warning.
     tol : float, optional
-        The standard error to reach. The default is 0.001 (0.01 if `method` is "full" or "gibbs"),
-        times k/16 for k above 16, or what a few seconds' work reaches.
+        The standard error to reach. The default is 0.001, and grows in proportion to k from k = 16
+        until it is 0.01. For "full" and "gibbs" it starts at 0.01, and has no such limit. A default
+        gives way to what a few seconds' work reaches.
     draws : int, optional
         A fixed number of draws of the noise instead. "uniform" takes 200 by default.
     supports : int, optional
@@ -103,8 +106,11 @@ def generalization_capacity(
         progress=progress,
     )
     key = root_key(rng)
-    plan = announced_plan(model, options)
-    return find_capacity(model, options, plan, key)
+    plan = announced_plan(model, options, betas=0)
+    result = find_capacity(model, options, plan, key)
+    if warning := edge_warning(model, options, result):
+        warn_user(warning)
+    return result
 
 
 def information_curve(
@@ -144,7 +150,7 @@ def information_curve(
         needs_values=True,
     )
     key = root_key(rng)
-    plan = announced_plan(model, options)
+    plan = announced_plan(model, options, betas=betas.size)
     result = estimate_information(f(betas, model), plan, key)
     return Curve(beta=betas, value=result.value, stderr=result.stderr, method=plan.method, draws=result.draws)
 
@@ -181,7 +187,7 @@ def information_gradient(
         method=method, tol=tol, draws=draws, supports=supports, workers=workers, progress=progress
     )
     key = root_key(rng)
-    plan = announced_plan(model, options)
+    plan = announced_plan(model, options, betas=SLOPE_COST * betas.size)
     result = estimate_information(df_dbeta(betas, model), plan, key)
     if np.ndim(beta):
         return Estimate(value=result.value, stderr=result.stderr, method=plan.method, draws=result.draws)
@@ -222,7 +228,7 @@ def expected_log_partition(
         needs_values=True,
     )
     key = root_key(rng)
-    plan = announced_plan(model, options)
+    plan = announced_plan(model, options, betas=1)
     result = estimate(E(a, b, model), plan, key)
     return _one_estimate(result, plan)
 
@@ -242,27 +248,14 @@ def capacity_ceiling(
 ) -> Capacity:
     """Return the capacity of the true log-likelihood ratio, which no cost can beat.
 
-    It is the mutual information of the two data sets, reached at β = 1. It serves the built-in noises
-    and `MixtureNoise`; for all but the Gaussian it draws every row, and the default `tol` is 0.01.
-    The arguments are those of `generalization_capacity`.
+    It is the mutual information of the two data sets, reached at β = 1. It serves any noise with a
+    density. The arguments are those of `generalization_capacity`.
 
     >>> round(capacity_ceiling(50, 4, 3, rng=0).value, 1)
     9.0
     """
-    model = checked_model(d, k, sigma, n, noise)
-    model.noise.log_density(np.zeros(1))  # refuses a law that has none
-    options = checked_options(
-        method="auto" if model.is_gaussian else "full",
-        tol=tol,
-        draws=draws,
-        workers=workers,
-        progress=progress,
-    )
-    plan = make_plan(model, options)
+    model = ceiling_model(checked_model(d, k, sigma, n, noise))
+    options = checked_options(tol=tol, draws=draws, workers=workers, progress=progress)
     key = root_key(rng)
-    if model.is_gaussian or model.k in (0, model.d):
-        best = find_capacity(model, options, plan, key)
-        return replace(best, beta=1.0 if best.beta else 0.0)
-    pairs.check_rows_fit(model)
-    sampler = pairs.pairs_sampler(model, partial(pairs.likelihood_scores, model), np.ones(1), key, rows=True)
-    return as_capacity(average(sampler, plan.effort, lambda count: np.array([1 / count])), 1.0, plan.method)
+    best = find_capacity(model, options, announced_plan(model, options, betas=0), key)
+    return replace(best, beta=1.0 if best.beta else 0.0)

@@ -10,8 +10,11 @@ from .objective import Objective
 
 
 def estimate(objective: Objective, plan: Plan, key: np.uint64) -> Average:
-    if objective.model.k in (0, objective.model.d):  # one hypothesis, and nothing to sample
-        return Average(value=objective.known_part, stderr=np.zeros(objective.betas.size), draws=0)
+    zeros = np.zeros(objective.betas.size)
+    if not objective.model.smaller_side:  # one hypothesis, and nothing to sample
+        return Average(value=objective.known_part, stderr=zeros, draws=0)
+    if objective.model.loses_without_bound:
+        return Average(value=zeros - np.inf, stderr=zeros, draws=0)
     return plan.estimator.estimate(objective, plan, key)
 
 
@@ -23,6 +26,8 @@ def estimate_information(objective: Objective, plan: Plan, key: np.uint64) -> Av
     if not positive.any():
         return Average(value=value, stderr=stderr, draws=0)
     result = estimate(replace(objective, betas=betas[positive]), plan, key)
-    value[positive] = result.value
+    # No pair of data sets has more information than log C(d,k).
+    is_bounded = not objective.slope and not plan.estimator.is_biased
+    value[positive] = np.minimum(result.value, objective.constant) if is_bounded else result.value
     stderr[positive] = result.stderr
     return replace(result, value=value, stderr=stderr)

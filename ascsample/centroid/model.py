@@ -1,7 +1,7 @@
 """The sparse centroid model with a cost: its checked parameters, and data drawn from it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,16 +10,19 @@ from .. import _checks
 from .._kernels.random import child_generator, root_key
 from .._types import Floats, Ints, Seed
 from ..subsets.uniform import check_k_within_d, uniform_supports
-from .noise import GaussianNoise, Noise, as_noise
+from .noise import GaussianNoise, Noise
+from .scipy_noise import as_noise
 
 MAX_D = 10**100
-MAX_K = 10**7
+MAX_K = 10**12  # or as near d as this
 MAX_N = 10**15
 MAX_BETA = 1e12
 SPREAD_RANGE = 1e-6, 1e6
 MAX_DATA_ENTRIES = 2 * 10**8
+_LARGEST_STATISTIC = 1e200
 LOSSES = ("l2", "l1")
 LOCATIONS = ("mean", "median")
+LIKELIHOOD = "likelihood"  # in place of a loss: a column scores its true log-likelihood ratio
 
 
 @dataclass(frozen=True)
@@ -42,9 +45,35 @@ class Model:
         """Whether this is the case of the paper's Section IV, in which the best β is known."""
         return isinstance(self.noise, GaussianNoise) and (self.loss, self.location) == ("l2", "mean")
 
+    @property
+    def is_ceiling(self) -> bool:
+        return self.loss == LIKELIHOOD
+
+    @property
+    def smaller_side(self) -> int:
+        """How many members two supports can differ in."""
+        return min(self.k, self.d - self.k)
+
+    @property
+    def tail_indices(self) -> tuple[float, float]:
+        """α for each tail of a score, if it falls as |x|^−α. A far median needs half the entries far."""
+        if self.loss != "l2":
+            return math.inf, math.inf
+        outliers = 1 if self.location == "mean" else (self.n + 1) // 2
+        lower, upper = self.noise.tail_indices
+        return outliers * lower, outliers * upper
+
+    @property
+    def loses_without_bound(self) -> bool:
+        """Whether f is −∞. A pair loses by the lesser of two opposite outliers, which then has no mean."""
+        return self.smaller_side > 0 and sum(self.tail_indices) < 1.001
+
     def unit_statistics(self, rng: np.random.Generator, size: int) -> Floats:
         """Draw the mean or median of `size` columns of noise at σ = 1."""
-        return (self.noise.means if self.location == "mean" else self.noise.medians)(rng, self.n, size)
+        statistics = (self.noise.means if self.location == "mean" else self.noise.medians)(rng, self.n, size)
+        if not np.all(np.abs(statistics) < _LARGEST_STATISTIC):
+            raise ValueError(f"noise={self.noise.label} gave values that are NaN, or too large to add up")
+        return statistics
 
     def centres(self, unit_statistics: Floats) -> Floats:
         """Turn an array of shape (..., d) into the columns' statistics; μ0 is the first k features."""
@@ -60,8 +89,12 @@ class Model:
 
 def checked_sizes(d: Any, k: Any) -> tuple[int, int]:
     d = _checks.integer("d", d, 1, MAX_D)
-    k = _checks.integer("k", k, 0, MAX_K)
+    k = _checks.integer("k", k, 0, MAX_D)
     check_k_within_d(k, d)
+    if min(k, d - k) > MAX_K:
+        raise ValueError(
+            f"k or d − k must be at most {MAX_K:.0e}, got k={_checks.exact(k)} and d={_checks.exact(d)}"
+        )
     return d, k
 
 
@@ -119,4 +152,13 @@ def make_sparse_centroid(
     model = checked_model(d, k, sigma, n, noise)
     return draw_data(
         model, _checks.integer("sets", sets, 1, MAX_DATA_ENTRIES), child_generator(root_key(rng))
+    )
+
+
+def ceiling_model(model: Model) -> Model:
+    """Return the model with the cost that no other can beat."""
+    if not model.noise.has_density:
+        raise ValueError(f"the ceiling needs a noise with a density, got noise={model.noise.label}")
+    return replace(
+        model, loss="l2" if isinstance(model.noise, GaussianNoise) else LIKELIHOOD, location="mean"
     )

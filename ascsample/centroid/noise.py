@@ -1,19 +1,19 @@
-"""Noise laws at σ = 1, and direct draws of a column's mean and median under each."""
+"""Noise laws at σ = 1: their tails, and direct draws of a column's mean and median under each."""
 
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 from scipy import special
 
 from .. import _checks
-from .._montecarlo.threads import spans
 from .._types import Floats
+from .laws.law import LogitFunction, normal_logit
 
-ROWS_PER_PIECE = 2**18  # entries drawn at a time where all n rows are needed
+# A normal scale mixture leaves out parts with a log weight below minus this; no table reaches so far.
+_DEPTH = 400.0
 
 
 class Noise(ABC):
@@ -27,6 +27,20 @@ class Noise(ABC):
     @property
     def has_direct_means(self) -> bool:
         return True
+
+    @property
+    def has_density(self) -> bool:
+        """Without one, `logit` and `log_density` are never called."""
+        return True
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return -math.inf, math.inf
+
+    @property
+    def tail_indices(self) -> tuple[float, float]:
+        """α for the lower and the upper tail, if they fall as |x|^−α."""
+        return math.inf, math.inf
 
     @abstractmethod
     def draw(self, rng: Generator, size: int) -> Floats: ...
@@ -46,9 +60,25 @@ class Noise(ABC):
         whole = below + gap + above
         return 0.5 * (self.quantile(below / whole) + self.quantile((below + gap) / whole))
 
+    @abstractmethod
     def log_density(self, values: Floats) -> Floats:
         """Return the log density up to a constant."""
-        raise ValueError(f"the ceiling is known for the built-in noises only, got noise={self.label}")
+
+    @abstractmethod
+    def logit(self, values: Floats) -> Floats:
+        """Return log(P(ε ≤ value) / P(ε > value))."""
+
+    def mean_logit(self, n: int) -> LogitFunction | None:
+        """Return the logit of the mean of n entries, if it is known. Otherwise it is found by convolution."""
+        return None
+
+
+def _normal_mixture_logit(deviations: Floats, weights: Floats) -> LogitFunction:
+    def logit(values: Floats) -> Floats:
+        tail = special.ndtr(np.divide.outer(-np.abs(values), deviations)) @ weights / weights.sum()
+        return np.asarray(np.copysign(special.logit(tail), values))
+
+    return logit
 
 
 @dataclass(frozen=True)
@@ -65,6 +95,12 @@ class GaussianNoise(Noise):
     def log_density(self, values: Floats) -> Floats:
         return -0.5 * values**2
 
+    def logit(self, values: Floats) -> Floats:
+        return normal_logit(values)
+
+    def mean_logit(self, n: int) -> LogitFunction:
+        return lambda values: normal_logit(math.sqrt(n) * values)
+
 
 @dataclass(frozen=True)
 class LaplaceNoise(Noise):
@@ -79,6 +115,18 @@ class LaplaceNoise(Noise):
 
     def log_density(self, values: Floats) -> Floats:
         return -np.abs(values)
+
+    def logit(self, values: Floats) -> Floats:
+        return np.asarray(np.copysign(np.abs(values) + np.log1p(-np.expm1(-np.abs(values))), values))
+
+    def mean_logit(self, n: int) -> LogitFunction:
+        """The mean is normal with the variance 2·e^u/n, where n·e^u has a gamma law."""
+        # The trapezoid rule in u has 17 digits at this step, even for the narrow peak of the far tail.
+        step = 0.7 / math.sqrt(n + 2 * _DEPTH)
+        reach = math.sqrt(2 * _DEPTH / n)
+        u = np.arange(-min(reach, 10 * math.sqrt(1 / n) + 40 / n), math.log1p(reach + reach**2 / 2), step)
+        weights = np.exp(-n * (np.expm1(u) - u))
+        return _normal_mixture_logit(np.sqrt(2 * np.exp(u) / n), weights)
 
 
 @dataclass(frozen=True)
@@ -134,57 +182,27 @@ class MixtureNoise(Noise):
         return np.sqrt(variance) / n * rng.standard_normal(size)
 
     def log_density(self, values: Floats) -> Floats:
-        squares = 0.5 * values**2
-        if self.share == 0:
-            return -squares
-        # The wide part is factored out, since it is the one that never underflows.
-        odds = (1 - self.share) / self.share * math.sqrt(self.inflation)
-        return np.log1p(odds * np.exp(squares / self.inflation - squares)) - squares / self.inflation
+        with np.errstate(divide="ignore"):  # a share of 0 or 1
+            narrow = np.log1p(-self.share) - 0.5 * values**2
+            wide = np.log(self.share) - 0.5 * (math.log(self.inflation) + values**2 / self.inflation)
+        return np.asarray(np.logaddexp(narrow, wide))
 
+    def logit(self, values: Floats) -> Floats:
+        return self.mean_logit(1)(values)
 
-@dataclass(frozen=True)
-class ScipyNoise(Noise):
-    """A frozen `scipy.stats` law, which σ multiplies."""
-
-    law: Any
-
-    @property
-    def _family(self) -> str | None:
+    def mean_logit(self, n: int) -> LogitFunction:
+        """The mean is normal given the number of wide entries, which is binomial."""
         from scipy import stats
 
-        family = getattr(self.law, "dist", None)
-        name = getattr(family, "name", "")
-        return name if type(family) is type(getattr(stats, name or "", self)) else None
-
-    @property
-    def label(self) -> str:
-        if self._family is None:  # a law of the user's own making is known by its quantiles
-            deciles = self.quantile(np.array([1e-3, 0.01, *np.arange(1, 10) / 10, 0.99, 0.999]))
-            return f"law(quantiles {' '.join(f'{value:.9g}' for value in deciles)})"
-        options = (f"{name}={float(value)}" for name, value in sorted(self.law.kwds.items()))
-        return f"{self._family}({', '.join([*(str(float(value)) for value in self.law.args), *options])})"
-
-    @property
-    def has_direct_means(self) -> bool:
-        return self._family in ("norm", "laplace", "cauchy")
-
-    def draw(self, rng: Generator, size: int) -> Floats:
-        return np.asarray(self.law.rvs(size=size, random_state=rng), dtype=float)
-
-    def quantile(self, level: Floats) -> Floats:
-        return np.asarray(self.law.ppf(level), dtype=float)
-
-    def means(self, rng: Generator, n: int, size: int) -> Floats:
-        if self._family == "cauchy":
-            return self.draw(rng, size)
-        if self.has_direct_means:
-            unit = GaussianNoise() if self._family == "norm" else LaplaceNoise()
-            scale = self.law.std() / (1 if self._family == "norm" else math.sqrt(2))
-            return np.asarray(self.law.mean() + scale * unit.means(rng, n, size))
-        sums = np.zeros(size)
-        for first, last in spans(0, n, 1 + ROWS_PER_PIECE // size):
-            sums += self.draw(rng, (last - first) * size).reshape(-1, size).sum(axis=0)
-        return sums / n
+        expected = n * self.share
+        deviation = math.sqrt(expected * (1 - self.share))
+        reach = math.sqrt(2 * _DEPTH) * deviation + _DEPTH / 2
+        # Far from 0 and n the terms vary smoothly, and two of them a standard deviation give every digit.
+        stride = int(deviation / 2) if reach < expected < n - reach else 1
+        wide = np.arange(max(0, int(expected - reach)), min(n, int(expected + reach)) + 1, stride)
+        weights = stats.binom.pmf(wide, n, max(self.share, 1e-250))
+        counts = weights > math.exp(-_DEPTH)
+        return _normal_mixture_logit(np.sqrt(n + (self.inflation - 1) * wide[counts]) / n, weights[counts])
 
 
 BUILT_IN: dict[str, Noise] = {
@@ -192,20 +210,3 @@ BUILT_IN: dict[str, Noise] = {
     "laplace": LaplaceNoise(),
     "mixture": MixtureNoise(),
 }
-
-
-def as_noise(noise: Any) -> Noise:
-    """Check a user's `noise` argument."""
-    if isinstance(noise, Noise):
-        return noise
-    if isinstance(noise, str):
-        return BUILT_IN[_checks.choice("noise", noise, BUILT_IN)]
-    allowed = "noise must be 'gaussian', 'laplace', 'mixture', a MixtureNoise or a frozen scipy.stats law"
-    try:
-        median = noise.ppf(0.5)
-        _ = noise.rvs
-    except (AttributeError, TypeError):
-        raise TypeError(f"{allowed}, got {noise!r}") from None
-    if np.ndim(median) or not np.isfinite(median):
-        raise ValueError(f"{allowed} with valid scalar parameters, got one whose median is {median}")
-    return ScipyNoise(noise)

@@ -1,19 +1,19 @@
 """How to estimate: the checked options, and the choice of estimator and effort for a model."""
 
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
 from .. import _checks
-from .._montecarlo.averaging import MAX_DRAWS, Effort
+from .._montecarlo.averaging import DEFAULT_WORK_LIMIT, MAX_DRAWS, Effort, IndependentSampler
 from .._montecarlo.threads import thread_count
+from .._output.notices import WaitNotice, warn_user
 from .estimators import ESTIMATORS
 from .estimators.base import Estimator, Plan
+from .estimators.extremes import Extremes
 from .model import MAX_BETA, Model
 
 SEARCHES = ("auto", "grid", "ascent")
 MAX_SUPPORT_ENTRIES = 10**9
-AUTO_TOL = 0.001
 _K_AT_DEFAULT_TOL = 16  # from here on the default tolerance grows with k, as capacity does
 
 
@@ -77,41 +77,80 @@ def checked_options(
     return options
 
 
-def default_tol(method: str, k: int) -> float:
-    tol = AUTO_TOL if method == "auto" else ESTIMATORS[method].default_tol
-    return tol * max(1.0, k / _K_AT_DEFAULT_TOL)
+def default_tol(method: str, model: Model) -> float:
+    estimator = Extremes() if method == "auto" else ESTIMATORS[method]
+    growth = max(1.0, model.smaller_side / _K_AT_DEFAULT_TOL)
+    return min(estimator.default_tol * growth, estimator.loosest_default_tol)
 
 
-def _choose_estimator(model: Model, method: str, effort: Effort) -> Estimator:
-    """Return the estimator named, or the cheapest unbiased one; or say why none will do."""
-    unbiased = [each for each in ESTIMATORS.values() if not each.is_biased and not each.is_slope_only]
-    able = [each for each in unbiased if not each.obstacle(model)]
-    if method == "auto":
-        if not able:
-            raise ValueError("; ".join(f'method="{each.name}" {each.obstacle(model)}' for each in unbiased))
-        return min(able, key=lambda each: each.work(model, effort))
-    if obstacle := ESTIMATORS[method].obstacle(model):
-        remedy = f'; use method="{able[0].name}"' if able else ""
-        raise ValueError(f'method="{method}" {obstacle}{remedy}')
-    return ESTIMATORS[method]
-
-
-def make_plan(model: Model, options: Options) -> Plan:
-    """Choose the estimator and the effort, or refuse a model that cannot be served."""
+def _plan_for(estimator: Estimator, model: Model, options: Options) -> Plan:
+    supports = (options.supports or estimator.default_supports) if estimator.default_supports else 0
     effort = Effort(
-        draws=options.draws,
-        tol=options.tol or default_tol(options.method, model.k),
+        draws=options.draws or (None if options.tol else estimator.default_draws),
+        tol=options.tol or default_tol(options.method, model),
         capped=not options.tol,
         threads=thread_count(options.workers),
         progress=options.progress,
     )
-    estimator = _choose_estimator(model, options.method, effort)
-    if not options.tol and not options.draws:
-        effort = replace(effort, draws=estimator.default_draws)
-    supports = (options.supports or estimator.default_supports) if estimator.default_supports else 0
-    if (entries := supports * model.k) > MAX_SUPPORT_ENTRIES:
-        raise ValueError(f"supports·k must be at most {MAX_SUPPORT_ENTRIES:.0e}, got {entries}")
     return Plan(estimator=estimator, effort=effort, supports=supports)
+
+
+def _likely_draws(model: Model, plan: Plan) -> float:
+    return plan.effort.draws or plan.estimator.draws_for(model, plan.effort.tol)
+
+
+def _unbiased_plans(model: Model, options: Options) -> list[Plan]:
+    """Return the plans among which "auto" chooses, the cheapest first."""
+    costed = []
+    for estimator in ESTIMATORS.values():
+        plan = _plan_for(estimator, model, options)
+        work = estimator.work(model, plan, _likely_draws(model, plan), betas=1)
+        if work is not None and not estimator.is_biased and not estimator.is_slope_only:
+            costed.append((work + estimator.setup_work(model), plan))
+    return [plan for _, plan in sorted(costed, key=lambda pair: pair[0])]
+
+
+def make_plan(model: Model, options: Options) -> Plan:
+    """Choose the estimator and the effort, or refuse a model that cannot be served."""
+    if options.method != "auto":
+        plan = _plan_for(ESTIMATORS[options.method], model, options)
+        if obstacle := plan.estimator.obstacle(model):
+            able = (
+                other.method
+                for other in _unbiased_plans(model, options)
+                if not other.estimator.obstacle(model)
+            )
+            remedy = next((f'; use method="{method}"' for method in able), "")
+            raise ValueError(f'method="{plan.method}" {obstacle}{remedy}')
+        if (entries := plan.supports * model.k) > MAX_SUPPORT_ENTRIES:
+            raise ValueError(f"supports·k must be at most {MAX_SUPPORT_ENTRIES:.0e}, got {entries}")
+        return plan
+    refusals = []
+    for plan in _unbiased_plans(model, options):
+        if not (obstacle := plan.estimator.obstacle(model)):
+            return plan
+        refusals.append(f'method="{plan.method}" {obstacle}')
+    raise ValueError("; ".join(refusals))
+
+
+def sure_work(model: Model, plan: Plan, betas: int) -> float:
+    """Return the nanoseconds that a plan is known to take before its first draws have been seen."""
+    draws = plan.effort.draws or IndependentSampler.first_draws
+    return plan.estimator.work(model, plan, draws, betas) or 0.0
+
+
+def likely_work(model: Model, plan: Plan) -> float:
+    """Guess the nanoseconds of one whole estimate."""
+    work = plan.estimator.work(model, plan, _likely_draws(model, plan), betas=1) or 0.0
+    return min(work, DEFAULT_WORK_LIMIT) if plan.effort.capped and not plan.effort.draws else work
+
+
+def wait_notice(model: Model, plan: Plan) -> WaitNotice:
+    remedies = ["fewer draws" if plan.effort.draws else "a larger tol"]
+    remedies += ["fewer supports"] * bool(plan.supports)
+    if plan.estimator.is_slow_at_large_d:
+        remedies.append("a smaller d" if Extremes().obstacle(model) else 'method="extremes"')
+    return WaitNotice(" or ".join(remedies))
 
 
 def plan_warnings(model: Model, options: Options, plan: Plan) -> list[Warning]:
@@ -123,9 +162,11 @@ def plan_warnings(model: Model, options: Options, plan: Plan) -> list[Warning]:
     return [warning for warning in found if warning]
 
 
-def announced_plan(model: Model, options: Options) -> Plan:
-    """Make the plan, and give its warnings to the caller of the public function that calls this."""
+def announced_plan(model: Model, options: Options, betas: int) -> Plan:
+    """Make the plan for so many values of β, and give its warnings, that of a long wait among them."""
     plan = make_plan(model, options)
     for warning in plan_warnings(model, options, plan):
-        warnings.warn(warning, stacklevel=3)
-    return plan
+        warn_user(warning)
+    effort = replace(plan.effort, notice=wait_notice(model, plan))
+    effort.expect(sure_work(model, plan, betas))
+    return replace(plan, effort=effort)

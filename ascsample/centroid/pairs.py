@@ -1,7 +1,5 @@
 """Draw the scores of pairs of data sets, for any noise and cost, and sum over their supports exactly."""
 
-from collections.abc import Callable
-
 import numpy as np
 from numpy.random import Generator
 
@@ -12,7 +10,7 @@ from .._montecarlo.threads import spans
 from .._types import Floats
 from ..subsets.pairs import pair_information
 from .model import Model
-from .noise import ROWS_PER_PIECE
+from .scipy_noise import ROWS_PER_PIECE
 
 MAX_ROW_ENTRIES = 10**9
 SLOPE_COST = 3  # df/dβ takes about three times the work of f
@@ -20,8 +18,7 @@ _STREAM_ENTRIES = 2**12  # scores for each generator, so that making one costs l
 _SCORE_WORK = 60.0  # nanoseconds to draw a statistic or an entry
 _QUARTILE_DRAWS = 200  # enough for a spread within a tenth, and β matters only to a factor of two
 _NORMAL_QUARTILE_RANGE = 1.349
-
-ScoreSource = Callable[[Generator, int], Floats]  # draws the scores of that many data sets
+_CERTAIN = 1e4  # nats of evidence that stand for the infinity of an entry outside the noise's support
 
 
 def rows_obstacle(model: Model) -> str | None:
@@ -33,20 +30,12 @@ def rows_obstacle(model: Model) -> str | None:
     )
 
 
-def check_rows_fit(model: Model) -> None:
-    if obstacle := rows_obstacle(model):
-        raise ValueError(f"this {obstacle}")
-
-
 def needs_rows(model: Model) -> bool:
-    return model.location == "mean" and not model.noise.has_direct_means
+    return model.is_ceiling or (model.location == "mean" and not model.noise.has_direct_means)
 
 
 def cost_scores(model: Model, rng: Generator, sets: int) -> Floats:
-    scores = model.scores(model.centres(model.unit_statistics(rng, sets * model.d).reshape(sets, model.d)))
-    if not np.all(np.abs(scores) < 1e200):
-        raise ValueError(f"noise={model.noise.label} gave values too large for double precision")
-    return scores
+    return model.scores(model.centres(model.unit_statistics(rng, sets * model.d).reshape(sets, model.d)))
 
 
 def likelihood_scores(model: Model, rng: Generator, sets: int) -> Floats:
@@ -55,7 +44,9 @@ def likelihood_scores(model: Model, rng: Generator, sets: int) -> Floats:
     gains = np.zeros((sets, model.d))
     for first, last in spans(0, model.n, 1 + ROWS_PER_PIECE // gains.size):
         noise = model.noise.draw(rng, (last - first) * gains.size).reshape(-1, *gains.shape)
-        gains += (model.noise.log_density(noise) - model.noise.log_density(noise + step)).sum(axis=0)
+        with np.errstate(all="ignore"):
+            evidence = model.noise.log_density(noise) - model.noise.log_density(noise + step)
+        gains += np.clip(evidence, -_CERTAIN, _CERTAIN).sum(axis=0)
     return np.asarray(gains * np.sign(step))
 
 
@@ -64,31 +55,30 @@ def exact_sum_work(model: Model, evaluations: int) -> float:
     return 500 + 3.0 * model.d + evaluations * (100 + model.d * min(1 + model.k / 5, 10))
 
 
-def work_per_pair(model: Model, evaluations: int, rows: bool) -> float:
-    """The same for a pair, which has three partition functions. With `rows`, every entry is drawn."""
-    return _SCORE_WORK * model.d * (model.n if rows else 2) + exact_sum_work(model, 3 * evaluations)
+def work_per_pair(model: Model, evaluations: int) -> float:
+    """The same for a pair, which has three partition functions."""
+    return _SCORE_WORK * model.d * (model.n if needs_rows(model) else 2) + exact_sum_work(
+        model, 3 * evaluations
+    )
 
 
-def pairs_sampler(
-    model: Model, source: ScoreSource, betas: Floats, key: np.uint64, *, rows: bool, slope: bool = False
-) -> IndependentSampler:
+def pairs_sampler(model: Model, betas: Floats, slope: bool, key: np.uint64) -> IndependentSampler:
     """Pairs come in groups that share a generator, so a pair depends on the key and its number alone."""
-    group = max(1, _STREAM_ENTRIES // (model.d * (1 + model.n // 8 if rows else 1)))
+    source = likelihood_scores if model.is_ceiling else cost_scores
+    group = max(1, _STREAM_ENTRIES // (model.d * (1 + model.n // 8 if needs_rows(model) else 1)))
 
     def draw(first: int, last: int) -> tuple[Floats, Floats]:
         groups = range(first // group, (last - 1) // group + 1)
-        scores = np.concatenate([source(child_generator(key, number), 2 * group) for number in groups])
+        scores = np.concatenate([source(model, child_generator(key, number), 2 * group) for number in groups])
         pairs = scores.reshape(-1, 2, model.d)[first % group :][: last - first]
         return pair_information(pairs[:, 0], pairs[:, 1], model.k, betas, slope), np.zeros(last - first)
 
     evaluations = betas.size * (SLOPE_COST if slope else 1)
-    return IndependentSampler(draw, betas.size, work_per_pair(model, evaluations, rows))
+    return IndependentSampler(draw, betas.size, work_per_pair(model, evaluations))
 
 
-def typical_beta(model: Model) -> float:
-    """Return the β that would be best if the statistic were normal with the same quartiles."""
+def statistic_spread(model: Model) -> float:
+    """Return the standard deviation of a normal law with the quartiles of a few draws of the statistic."""
     size = max(10, min(_QUARTILE_DRAWS, 10**7 // model.n)) if needs_rows(model) else _QUARTILE_DRAWS
     lower, upper = np.quantile(model.unit_statistics(np.random.default_rng(0), size), [0.25, 0.75])
-    spread = model.sigma * (upper - lower) / _NORMAL_QUARTILE_RANGE or model.spread
-    # Under L1, strong noise leaves only the sign of each statistic.
-    return float(max(0.5 / spread**2, 0.4 / spread if model.loss == "l1" else 0.0))
+    return float(model.sigma * (upper - lower) / _NORMAL_QUARTILE_RANGE) or model.spread

@@ -4,47 +4,57 @@ The maximum of a noisy curve is biased upwards; a value from fresh draws is not.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
 from .._kernels.random import child_key
+from .._montecarlo import peak
 from .._montecarlo.averaging import Average, IndependentSampler
-from .._montecarlo.search import ascend, octaves, vertex
+from .._montecarlo.search import ascend, octaves
 from .._results import Capacity
 from .._types import Floats
+from ..subsets.counting import log_binomial
 from . import pairs
 from .estimate import estimate_information
 from .estimators.base import Plan
-from .model import Model
+from .laws import scores
+from .model import MAX_BETA, Model
 from .objective import df_dbeta, f
-from .options import Options
+from .options import Options, likely_work, make_plan, sure_work
 
-_SCAN_DRAWS = 256  # enough to tell one octave of β from the next
 _MAX_SEARCH_DRAWS = 10**5
 _PLATEAU = 1e-4  # nats: a tenth of the default tolerance
+# Without noise a swap costs 2β, so from here on even 1e100 rivals weigh nothing.
+_CERTAIN_BETA = 256.0
 
 
 def typical_beta(model: Model) -> float:
     """Return n/(2σ²), which is exactly the best β in the Gaussian case, or else a guess of that kind."""
-    return model.n / (2 * model.sigma**2) if model.is_gaussian else pairs.typical_beta(model)
+    if model.is_gaussian:
+        return model.n / (2 * model.sigma**2)
+    if model.is_ceiling:
+        return 1.0
+    is_tabulated = not scores.obstacle(model)
+    spread = (
+        model.sigma * scores.statistic_of(model).spread if is_tabulated else pairs.statistic_spread(model)
+    )
+    spread = max(spread, 1e-9)
+    # Under L1, strong noise leaves only the sign of each statistic, whose log odds are about this.
+    of_signs = 0.9 / spread if model.loss == "l1" else 0.0
+    return min(max(0.5 / spread**2, of_signs), _CERTAIN_BETA)
 
 
 def selection_draws(model: Model, plan: Plan) -> int:
     """A wrong β costs about 1/draws nats, which should be far below the standard error."""
-    effort = plan.effort
+    effort, scan_draws = plan.effort, plan.estimator.scan_draws
     if effort.draws:
-        return min(effort.draws, max(_SCAN_DRAWS, 10 * math.isqrt(effort.draws)))
-    wanted = 10 / effort.tol
+        return min(effort.draws, max(scan_draws, 10 * math.isqrt(effort.draws)))
+    wanted = min(max(8 / effort.tol, scan_draws), _MAX_SEARCH_DRAWS)
     if effort.capped:
         wanted = min(wanted, plan.estimator.affordable_search_draws(model))
-    return int(min(max(wanted, IndependentSampler.first_draws), _MAX_SEARCH_DRAWS))
-
-
-def _wide_scan(typical: float) -> Floats:
-    return octaves(typical, below=8, above=6)
+    return int(max(wanted, IndependentSampler.first_draws))
 
 
 def _start_of_plateau(betas: Floats, values: Floats) -> float | None:
@@ -68,32 +78,61 @@ def _basin(betas: Floats, scan: Average, typical: float) -> tuple[float, bool]:
     return float(plausible[np.argmin(np.abs(np.log(plausible / typical)))]), False
 
 
-def search_freely(curve: Callable[[Floats, int], Average], typical: float, draws: int) -> float:
-    """Scan by octaves and zoom in once; `curve(betas, draws)` reuses its draws from call to call."""
-    betas = _wide_scan(typical)
-    beta, climb = _basin(betas, curve(betas, min(draws, _SCAN_DRAWS)), typical)
-    if not climb and draws > _SCAN_DRAWS:
-        beta, climb = _basin(betas, curve(betas, draws), typical)
-    if not climb:
-        return beta
-    betas = octaves(beta, below=1.25, above=1.25, per_octave=4)
-    return vertex(betas, curve(betas, draws).value)
+def _is_climbing(options: Options, plan: Plan) -> bool:
+    return options.search == "ascent" or plan.estimator.is_slope_only
 
 
-def _candidates(options: Options, plan: Plan, typical: float, climbing: bool) -> Floats:
+def _candidates(model: Model, options: Options, plan: Plan) -> Floats | None:
+    """Return the grid that the search starts from, or None if it is free to choose."""
     if options.betas is not None:
         return np.unique([beta for beta in options.betas if beta > 0])
-    return _wide_scan(typical) if climbing else plan.estimator.default_betas(typical)
+    if _is_climbing(options, plan):
+        return octaves(typical_beta(model), peak.SCAN_BELOW, peak.SCAN_ABOVE)
+    if options.search == "grid" or plan.estimator.is_biased:
+        return plan.estimator.default_betas(typical_beta(model))
+    return None
 
 
-def _choose_beta(model: Model, options: Options, plan: Plan, value_plan: Plan, key: np.uint64) -> float:
+def _value_plan(plan: Plan) -> Plan:
+    return replace(plan, estimator=plan.estimator.for_values)
+
+
+def _free_search_plan(model: Model, options: Options, plan: Plan) -> Plan:
+    """Where the user left the search to us, the cheapest unbiased estimator chooses β."""
+    if not plan.estimator.is_slow_at_large_d:
+        return plan
+    scout = make_plan(model, replace(options, method="auto", draws=selection_draws(model, plan), tol=None))
+    return replace(plan, estimator=scout.estimator)
+
+
+def _search_work(model: Model, options: Options, plan: Plan) -> float:
+    """Guess the nanoseconds that the choice of β takes."""
+    betas = _candidates(model, options, plan)
+    if betas is None:
+        if model.is_gaussian or model.is_ceiling:
+            return 0.0
+        plan = _free_search_plan(model, options, plan)
+    plan = plan.with_draws(selection_draws(model, _value_plan(plan)))
+    if betas is None or _is_climbing(options, plan):
+        return peak.USUAL_SCANS * sure_work(model, plan, betas=peak.ZOOM_POINTS)
+    return sure_work(model, plan, betas=betas.size)
+
+
+def capacity_work(model: Model, options: Options, plan: Plan) -> float:
+    """Guess the nanoseconds of `find_capacity`."""
+    return _search_work(model, options, plan) + likely_work(model, _value_plan(plan))
+
+
+def _choose_beta(model: Model, options: Options, plan: Plan, key: np.uint64) -> float:
+    if not model.is_gaussian and (not model.smaller_side or model.loses_without_bound):
+        return 0.0
     typical = typical_beta(model)
-    climbing = options.search == "ascent" or plan.estimator.is_slope_only
-    free = (
-        options.search == "auto" and options.betas is None and not climbing and not plan.estimator.is_biased
-    )
-    if free and model.is_gaussian:
-        return typical
+    betas = _candidates(model, options, plan)
+    if betas is None:
+        if model.is_gaussian or model.is_ceiling:
+            return typical
+        plan = _free_search_plan(model, options, plan)
+    value_plan = _value_plan(plan)
     draws = selection_draws(model, value_plan)
 
     def curve(betas: Floats, count: int) -> Average:
@@ -104,16 +143,31 @@ def _choose_beta(model: Model, options: Options, plan: Plan, value_plan: Plan, k
         result = estimate_information(df_dbeta(np.array([beta]), model), plan.with_draws(draws), key)
         return float(result.value[0])
 
-    if free:
-        return search_freely(curve, typical, draws)
-    betas = _candidates(options, plan, typical, climbing)
+    if betas is None:
+        scan_draws = min(draws, plan.estimator.scan_draws)
+        return peak.best_beta(
+            curve, typical, scan_draws=scan_draws, draws=draws, tol=plan.effort.tol, limit=MAX_BETA
+        )
     if betas.size < 2:
         return float(betas.sum())
     scan = curve(betas, draws)
-    if not climbing:
+    if not _is_climbing(options, plan):
         return _start_of_plateau(betas, scan.value) or float(betas[np.argmax(scan.value)])
     start, climb = _basin(betas, scan, typical)
     return ascend(slope, start, betas[0], betas[-1]) if climb else start
+
+
+def edge_warning(model: Model, options: Options, result: Capacity) -> Warning | None:
+    """Warn if the user's values of β may have kept the search from the optimum."""
+    if options.betas is None or result.value >= log_binomial(model.d, model.k) - 10 * _PLATEAU:
+        return None
+    positive = [beta for beta in options.betas if beta > 0] or [0.0]
+    if min(positive) < result.beta < max(positive) or model.loses_without_bound:
+        return None
+    return UserWarning(
+        f"the best β, {result.beta:g}, is not inside the range of betas ({min(positive):g} to "
+        f"{max(positive):g}), so the capacity may be larger; widen betas, or leave it out"
+    )
 
 
 def as_capacity(result: Average, beta: float, method: str) -> Capacity:
@@ -129,7 +183,7 @@ def as_capacity(result: Average, beta: float, method: str) -> Capacity:
 
 
 def find_capacity(model: Model, options: Options, plan: Plan, key: np.uint64) -> Capacity:
-    value_plan = replace(plan, estimator=plan.estimator.for_values)
-    beta = _choose_beta(model, options, plan, value_plan, child_key(key, "search"))
-    result = estimate_information(f(np.array([beta]), model), value_plan, key)
+    plan.effort.expect(_search_work(model, options, plan) + sure_work(model, _value_plan(plan), betas=1))
+    beta = _choose_beta(model, options, plan, child_key(key, "search"))
+    result = estimate_information(f(np.array([beta]), model), _value_plan(plan), key)
     return as_capacity(result, beta, plan.method)

@@ -4,55 +4,45 @@ Where μ0 nearly always wins, the mean rests on confusions too rare to be drawn,
 draws says nothing. A standard error therefore allows for one such confusion.
 """
 
-import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
-from scipy import special
 
 from .._types import Floats
+from . import pairs
+from .engine.confusions import Confusions, confusions
+from .laws import scores
 from .objective import Objective
 
-# A normal variable that exceeds 4 standard deviations does so by about a quarter of one.
-_TYPICAL_MARGIN = 1 / 4
 
-
-def _all_confusions(objective: Objective) -> Floats:
-    """Bound what all confusions together add, by k(d−k)·E softplus(θ_other − θ_true)."""
-    model, terms = objective.model, objective.terms
-    gap = np.outer(objective.betas, terms.signal)
-    spread = np.maximum(math.sqrt(2) * np.outer(objective.betas, terms.noise), 1e-100)
-    ratio = gap / spread
-    wins = (1 + spread + np.maximum(-gap, 0)) * special.ndtr(-ratio)
-    # E[exp X; X < 0], in whichever form does not overflow.
-    loses = np.where(
-        ratio > spread,
-        np.exp(np.minimum(spread**2 / 2 - gap, 0)),
-        np.exp(-(np.minimum(np.abs(ratio), 100) ** 2) / 2)
-        * special.erfcx(np.abs(spread - ratio) / math.sqrt(2))
-        / 2,
+def _weighted_confusions(objective: Objective) -> list[tuple[float, Confusions]]:
+    model, betas = objective.model, objective.betas
+    if model.is_gaussian:
+        return [(weight, confusions(each, betas)) for weight, each in scores.weighted_contests(objective)]
+    # A pair of data sets loses by a confusion in either one.
+    if not scores.obstacle(model):
+        return [(2.0, confusions(scores.contest_of(model, sets=1), betas))]
+    # A normal law with the same quartiles stands in. It tells what a confusion costs, but not how rare it is.
+    stand_in = confusions(
+        scores.normal_contest(model, scale=2 * pairs.statistic_spread(model), gap=2.0), betas
     )
-    return np.asarray(model.k * float(model.d - model.k) * (wins + loses) @ np.abs(terms.weight))
+    return [
+        (
+            2.0,
+            replace(
+                stand_in,
+                bound=np.full(betas.size, np.inf),
+                one_loss=np.maximum(stand_in.one_loss, np.minimum(betas, 1.0) ** 2),
+            ),
+        )
+    ]
 
 
-def one_confusion(spread: Floats) -> Floats:
-    """Return the nats that one draw can lose, where a log weight given both data sets has this spread.
-
-    Nearly uniform weights lose the spread's square, and a confusion at the best β about a nat. Beyond
-    that the loss grows with the margin by which μ0 is beaten, which is a fraction of the spread.
-    """
-    return np.minimum(spread**2, np.maximum(1.0, _TYPICAL_MARGIN * spread))
-
-
-def gaussian_allowance(objective: Objective, bias: float = 0.0) -> Callable[[int], Floats]:
+def allowance(objective: Objective) -> Callable[[int], Floats]:
     """Return the error to allow for, as a function of the number of draws."""
-    bound = _all_confusions(objective)
-    one_draw = one_confusion(objective.betas * objective.terms.noise.max())
+    terms = _weighted_confusions(objective)
     unit = objective.betas if objective.slope else 1.0
-    return lambda draws: np.minimum(bound, np.hypot(1 / draws, bias) * one_draw) / unit
-
-
-def general_allowance(betas: Floats, typical: float, slope: bool, draws: int) -> Floats:
-    """The same for any cost, taken as the Gaussian one whose best β is `typical`."""
-    error = one_confusion(betas * np.sqrt(4 / typical)) / draws
-    return np.asarray(error / betas if slope else error)
+    return lambda draws: (
+        np.linalg.norm([weight * each.unseen(draws) for weight, each in terms], axis=0) / unit
+    )

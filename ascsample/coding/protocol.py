@@ -194,7 +194,7 @@ def simulate_channel(
     decoder: Decoder | None = (
         _hard_decoder(model, chosen, sizes, child_generator(key, "pilot")) if weights == "hard" else None
     )
-    options = checked_options(method="auto" if model.is_gaussian else "full", workers=workers)
+    options = checked_options(workers=workers)
     capacity = find_capacity(model, options, make_plan(model, options), child_key(key, "capacity"))
     receiver = decoder or BoltzmannDecoder(
         model.k, capacity.beta or typical_beta(model) if chosen is None else chosen

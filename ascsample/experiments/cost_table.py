@@ -10,16 +10,18 @@ import numpy as np
 from .. import _checks
 from .._kernels.random import child_generator, child_key, root_key
 from .._montecarlo.averaging import Average, Effort, IndependentSampler, Moments, average
+from .._montecarlo.peak import best_beta
 from .._montecarlo.threads import ordered_map, thread_count
 from .._output.progress import progress_bar
 from .._table import Table
 from .._types import Floats, Seed
-from ..centroid import pairs
 from ..centroid.capacity import capacity_ceiling
-from ..centroid.model import Model, checked_model
+from ..centroid.estimators.full import Full
+from ..centroid.model import MAX_BETA, Model, ceiling_model, checked_model
 from ..centroid.noise import BUILT_IN
-from ..centroid.search import search_freely, typical_beta
-from ..centroid.unseen import general_allowance
+from ..centroid.objective import f
+from ..centroid.search import typical_beta
+from ..centroid.unseen import allowance
 from ..subsets.pairs import pair_information
 from .sweep import as_axis
 
@@ -41,9 +43,18 @@ def _best_beta(model: Model, units: Floats) -> float:
     def curve(betas: Floats, draws: int) -> Average:
         moments = Moments()
         moments.add(pair_information(first[:draws], second[:draws], model.k, betas), np.zeros(draws))
-        return Average(*moments.mean_and_stderr(), draws)
+        value, stderr = moments.mean_and_stderr()
+        return Average(value=value, stderr=np.hypot(stderr, allowance(f(betas, model))(draws)), draws=draws)
 
-    return search_freely(curve, typical_beta(model), len(first))
+    draws = len(first)
+    return best_beta(
+        curve,
+        typical_beta(model),
+        scan_draws=min(draws, Full.scan_draws),
+        draws=draws,
+        tol=Full.default_tol,
+        limit=MAX_BETA,
+    )
 
 
 def _measures(model: Model, beta: float, units: Floats, shuffles: Any) -> Floats:
@@ -76,7 +87,7 @@ def _cells(models: list[Model], draws: int, threads: int, key: np.uint64) -> lis
         return np.hstack(measures), np.zeros(last - first)
 
     # The blocks do not depend on the list of σ, so neither does a cell.
-    result = average(IndependentSampler(draw, 1, 1000.0 * shared.d), Effort(draws, threads=threads))
+    result = average(IndependentSampler(draw, 1, 1000.0 * shared.d), Effort(draws=draws, threads=threads))
     cells = []
     for model, beta, value, stderr in zip(
         models, betas, result.value.reshape(-1, 3), result.stderr.reshape(-1, 3), strict=True
@@ -84,7 +95,7 @@ def _cells(models: list[Model], draws: int, threads: int, key: np.uint64) -> lis
         cell = {"beta": beta if value[0] > 0 else 0.0}
         for block, mean, error in zip(BLOCKS, value.tolist(), stderr.tolist(), strict=True):
             cell |= {block: mean, f"{block}_stderr": error, f"{block}_sd": error * math.sqrt(draws)}
-        unseen = general_allowance(np.array([beta]), typical_beta(model), False, draws)[0]
+        unseen = allowance(f(np.array([beta]), model))(draws)[0]
         cells.append(
             cell | {"capacity": max(cell["capacity"], 0.0), "capacity_stderr": math.hypot(stderr[0], unseen)}
         )
@@ -137,10 +148,10 @@ def cost_table(
     threads = thread_count(workers)
     key = root_key(rng)
     for model, *_ in grid:
-        if pairs.needs_rows(model) or ceiling:
-            pairs.check_rows_fit(model)
+        if obstacle := Full().obstacle(model):
+            raise ValueError(f"the table {obstacle}")
         if ceiling:
-            model.noise.log_density(np.zeros(1))  # refuses a law that has none
+            ceiling_model(model)  # refuses a law that has no density
     rows = []
     with progress_bar(progress, sum(map(len, grid)) * (len(COSTS) + ceiling), "cell") as advance:
         for bases in grid:

@@ -1,15 +1,18 @@
 """The data of the paper's Figures 1 and 2: capacity against d, as estimated and as it truly is."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from .._kernels.random import child_key, root_key
 from .._table import Table
-from ..centroid.estimators import ESTIMATORS, full
+from ..centroid.estimators import ESTIMATORS
+from ..centroid.estimators.extremes import Extremes
 from ..centroid.estimators.uniform import PAPER_DRAWS
-from ..centroid.model import MAX_D, checked_model
+from ..centroid.laws import scores
+from ..centroid.model import MAX_D, Model, checked_model
 from ..centroid.options import Options, make_plan
 from ..subsets.counting import log_binomial
 from .fit import MIN_POINTS, TwoExponentials, fit_two_exponentials
@@ -17,6 +20,10 @@ from .sweep import sweep
 
 PAPER_DIMS = tuple(range(500, 20_001, 500))
 _CURVE_POINTS = 48
+_TRUE_TOL, _LOOSEST_TRUE_TOL = 0.002, 0.05  # nats, at k = 4 and at any k: far thinner than a drawn line
+_LARGEST_D_WITHOUT_ENGINE = 10**4  # a point of "full" then takes about a second
+_LARGEST_SIMULATED_D = 10**5
+_TABLE_MARGIN = 20.0  # a table is still sound this many logits beyond its d
 
 
 @dataclass(frozen=True)
@@ -54,14 +61,29 @@ def _round_dimension(log_d: float, k: int) -> int:
     return min(max(round(d, 3 - len(str(d))), k), MAX_D)
 
 
-def _curve_dims(k: int, sigma: float, n: int, dims: list[int], any_d: bool) -> list[int]:
-    """The curve rises from d = k, peaks near k·exp(n/2σ²), and is nearly 0 from k·exp(n/σ²) on."""
-    log_k = math.log(max(k, 1))
-    width = n / sigma**2
-    end = log_k + width + 3 * math.sqrt(width) + 4 if any_d else 0.0
-    end = min(max(end, math.log(max(dims))), math.log(MAX_D if any_d else full.MAX_D))
-    count = _CURVE_POINTS if any_d else _CURVE_POINTS // 4
-    return sorted({_round_dimension(log_d, max(k, 1)) for log_d in np.linspace(log_k, end, count)})
+def _log_end(model: Model) -> float:
+    """Return a log d from which capacity is nearly 0, or that of the largest d that can be served."""
+    log_k = math.log(max(model.k, 1))
+    if not _is_served_by_engine(model):
+        return math.log(_LARGEST_D_WITHOUT_ENGINE)
+    # Tables for a large d can be slow to make, so each is made only if the last did not reach.
+    for log_d in (*(log_k + 20 * 2**step for step in range(4)), math.log(MAX_D)):
+        width = scores.reach_of_signal(replace(model, d=max(_round_dimension(log_d, 1), model.k)))
+        if (end := log_k + width + 3 * math.sqrt(width) + 4) <= log_d + _TABLE_MARGIN:
+            break
+    return min(end, math.log(MAX_D))
+
+
+def _is_served_by_engine(model: Model) -> bool:
+    return not Extremes().obstacle(replace(model, d=model.k + 1))
+
+
+def _curve_dims(model: Model) -> list[int]:
+    """The curve rises from d = k, and is drawn until it has fallen, and at least to the model's d."""
+    k = max(model.k, 1)
+    end = max(_log_end(model), math.log(model.d))
+    count = _CURVE_POINTS if _is_served_by_engine(model) else _CURVE_POINTS // 4
+    return sorted({_round_dimension(log_d, k) for log_d in np.linspace(math.log(k), end, count)})
 
 
 def _near_peak(true_curve: Table, k: int) -> list[int]:
@@ -84,16 +106,17 @@ def _study(
     k, sigma, n = first["k"], first["sigma"], first["n"]
     dims = [row["d"] for row in estimates]
     label = f"{first['noise']} noise, {first['loss'].upper()} loss, {first['location']}"
-    largest = checked_model(MAX_D, k, sigma, n, **cost)
+    largest = checked_model(max(dims), k, sigma, n, **cost)
     is_paper_cost = largest.is_gaussian
-    any_d = any(not each.is_biased and not each.obstacle(largest) for each in ESTIMATORS.values())
+    any_d = _is_served_by_engine(largest)
 
     def true_values(at: list[int]) -> Table:
-        effort: dict[str, Any] = {"tol": 0.002 * max(1.0, k / 4)} if any_d else {"draws": PAPER_DRAWS}
+        tol = min(_TRUE_TOL * max(1.0, k / 4), _LOOSEST_TRUE_TOL)
+        effort: dict[str, Any] = {"tol": tol} if any_d else {"draws": PAPER_DRAWS}
         return sweep(at, k, sigma, n, **cost, **effort, **run)
 
-    truths = estimates if supports is None else list(true_values(dims))
-    coarse = true_values(_curve_dims(k, sigma, n, dims, any_d))
+    truths = list(true_values(dims))
+    coarse = true_values(_curve_dims(largest))
     extra = _near_peak(coarse, k) if any_d else []
     true_curve = sorted([*coarse, *(true_values(extra) if extra else ())], key=lambda row: row["d"])
     x = np.array(dims, float)
@@ -126,6 +149,13 @@ def _study(
     )
 
 
+def default_method(largest: Model) -> str:
+    """The paper's estimator where it applies; otherwise plain simulation, while that is affordable."""
+    if largest.is_gaussian:
+        return "uniform"
+    return "full" if largest.d <= _LARGEST_SIMULATED_D else "auto"
+
+
 def run_studies(
     sigmas: list[float],
     dims: list[int],
@@ -150,7 +180,8 @@ def run_studies(
         make_plan(checked_model(max(dims), k, sigma, n, **cost), Options())
     table = sweep(sorted(set(dims)), k, list(dict.fromkeys(sigmas)), n, **cost, **estimator, **run)
     supports = estimator["supports"] if is_biased else None
-    quiet = run | {"progress": False}
+    # Draws of its own, so that the true curve checks the estimates even where both have one method.
+    quiet = run | {"progress": False, "rng": int(child_key(root_key(run.get("rng")), "truth"))}
     return [
         _study([row for row in table if row["sigma"] == sigma], supports, cost, quiet)
         for sigma in dict.fromkeys(table["sigma"].tolist())

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import warnings
 from collections.abc import Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import closing
@@ -13,13 +12,15 @@ from numpy.typing import ArrayLike
 
 from .._kernels.random import child_key, root_key
 from .._output.files import PathLike
+from .._output.notices import warn_user
 from .._output.progress import progress_bar
 from .._results import Capacity
 from .._table import Table
 from .._types import Seed
+from ..centroid.estimators.base import Plan
 from ..centroid.model import Model, checked_model
-from ..centroid.options import Options, checked_options, make_plan, plan_warnings
-from ..centroid.search import find_capacity
+from ..centroid.options import Options, checked_options, make_plan, plan_warnings, wait_notice
+from ..centroid.search import capacity_work, edge_warning, find_capacity
 from .checkpoint import Checkpoint
 
 MAX_POINTS = 10**6
@@ -37,6 +38,20 @@ def _evaluate(model: Model, options: Options, key: int) -> Capacity:
     return find_capacity(
         model, options, make_plan(model, options), child_key(np.uint64(key), *_settings_of(model))
     )
+
+
+def _warn_once_of_each_kind(found: Iterable[Warning | None]) -> None:
+    """Warnings are of one kind if their first words agree. Numbers come later."""
+    kinds = {tuple(str(warning).split()[:3]): warning for warning in found if warning}
+    for warning in kinds.values():
+        warn_user(warning)
+
+
+def _announce_wait(points: list[tuple[Model, Plan]], options: Options) -> None:
+    if points:
+        work = sum(capacity_work(model, options, plan) for model, plan in points)
+        model, plan = points[-1]
+        wait_notice(model, plan)(1e-9 * work / plan.effort.threads)
 
 
 def as_axis(name: str, values: Any) -> list[Any]:
@@ -150,11 +165,11 @@ def sweep(
         key = store.key
         results = dict(store.finished)
     found = (plan_warnings(model, options, plan) for model, plan in zip(models, plans, strict=True))
-    last_of_each_kind = {type(warning): warning for warning in itertools.chain.from_iterable(found)}
-    for warning in last_of_each_kind.values():
-        warnings.warn(warning, stacklevel=2)
+    _warn_once_of_each_kind(itertools.chain.from_iterable(found))
 
     todo = {point: model for point, model in enumerate(models) if point not in results}
+    if executor is None:  # the power of an executor is unknown
+        _announce_wait([(models[point], plans[point]) for point in todo], options)
     inline = ((point, _evaluate(model, options, key)) for point, model in todo.items())
     finishing = inline if executor is None else _run_on(executor, todo, options, key)
     with progress_bar(progress and bool(todo), len(todo), "point") as advance, closing(finishing):
@@ -163,6 +178,7 @@ def sweep(
             if store:
                 store.save(point, result)
             advance(1)
+    _warn_once_of_each_kind(edge_warning(models[point], options, result) for point, result in results.items())
     cells = ((*row, *(getattr(results[point], name) for name in _RESULTS)) for point, row in enumerate(rows))
     return Table(_AXES + _RESULTS, tuple(cells))
 

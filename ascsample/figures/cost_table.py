@@ -1,6 +1,7 @@
 """Draw Table I."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.ticker import NullFormatter
@@ -15,6 +16,16 @@ TITLES = {
     "generalization_error": "generalization error",
     "overlap": "overlap with μ0",
 }
+_COLOURS = dict(zip(COSTS, (ORANGE, GREEN, BLUE, RED), strict=True))
+
+
+def cost_style(cost: str) -> dict[str, Any]:
+    loss, location = COSTS[cost]
+    return {
+        "color": _COLOURS[cost],
+        "linestyle": "--" if loss == "l1" else "-",
+        "label": f"{cost}: {loss.upper()}, {location}",
+    }
 
 
 def save_cost_table(table: Table, title: str, folder: Path) -> list[Path]:
@@ -24,16 +35,13 @@ def save_cost_table(table: Table, title: str, folder: Path) -> list[Path]:
     for block, row in zip(BLOCKS, axes, strict=True):
         row[0].set_ylabel(TITLES[block])
         for noise, ax in zip(noises, row, strict=True):
-            for (cost, (loss, location)), colour in zip(
-                COSTS.items(), (ORANGE, GREEN, BLUE, RED), strict=True
-            ):
+            for cost in COSTS:
                 rows = np.flatnonzero((table["noise"] == noise) & (table["cost"] == cost))
                 rows = rows[np.argsort(table["sigma"][rows])]
                 x, y, best = table["sigma"][rows], table[block][rows], table[f"{block}_best"][rows]
-                style = ".--" if loss == "l1" else ".-"
-                label = f"{cost}: {loss.upper()}, {location}"
-                ax.errorbar(x, y, 2 * table[f"{block}_stderr"][rows], fmt=style, color=colour, label=label)
-                ax.plot(x[best], y[best], "o", ms=9, mfc="none", color=colour)
+                style = cost_style(cost)
+                ax.errorbar(x, y, 2 * table[f"{block}_stderr"][rows], marker=".", **style)
+                ax.plot(x[best], y[best], "o", ms=9, mfc="none", color=style["color"])
             if block == "capacity":
                 ax.set_title(f"{literal(noise)} noise", fontsize=11)
                 if "ceiling" in table.columns:

@@ -2,7 +2,11 @@
 
 import math
 
-import numpy as np
+
+def _beyond_stirling(count: int) -> float:
+    """Return log count! less Stirling's formula, to rounding error for a count above 64."""
+    inverse = 1 / count
+    return inverse * (1 / 12 - inverse**2 * (1 / 360 - inverse**2 / 1260))
 
 
 def log_binomial(d: int, k: int) -> float:
@@ -10,5 +14,7 @@ def log_binomial(d: int, k: int) -> float:
     k = min(k, d - k)
     if k <= 64:
         return math.log(math.comb(d, k))
-    steps = np.arange(k, dtype=float)
-    return float(np.log((float(d) - steps) / (k - steps)).sum())
+    log_rest = math.log1p(-k / d)
+    entropy = k * math.log(d / k) - (d - k) * log_rest
+    small_parts = _beyond_stirling(d) - _beyond_stirling(k) - _beyond_stirling(d - k)
+    return entropy - 0.5 * (math.log(2 * math.pi * k) + log_rest) + small_parts

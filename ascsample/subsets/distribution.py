@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks
-from .._kernels.random import random_word, root_key
+from .._kernels.random import root_key, sub_key
 from .._montecarlo.threads import spans
 from .._types import Floats, Ints, Seed
 from .batch import (
@@ -149,7 +149,7 @@ class SubsetDistribution:
             for row in range(count):
                 fill_tree(split_at(self._splits, row), 1.0, tree)
                 for first, last in spans(0, size, 1 + _WORK_PER_CALL // k):
-                    fill_draws(tree, np.uint64(random_word(key, row)), first, out[row, first:last])
+                    fill_draws(tree, sub_key(key, row), first, out[row, first:last])
         elif out.size:
             for first, last in spans(0, count, 1 + _WORK_PER_CALL // (self.d + size * k)):
                 batch_draws(self._splits, tree, key, first, last, out)

@@ -64,6 +64,9 @@ def pair_information(first: Floats, second: Floats, k: int, scales: Floats, slop
     positive = scales > 0
     values = np.empty((len(first), np.count_nonzero(positive)))
     first, second = (np.require(scores, float, ("C", "W")) for scores in (first, second))
+    # The kernel indexes by rank, which NaN and a sum that overflows do not have.
+    if not float(np.abs(first).max(initial=0.0)) + float(np.abs(second).max(initial=0.0)) < np.inf:
+        raise ValueError("the scores must be finite, also when added, but some are NaN or too large")
     _fill_log_overlaps(first, second, k, scales[positive], slope, values)
     result = np.zeros((len(first), scales.size))
     result[:, positive] = values if slope else values + log_binomial(first.shape[1], k)

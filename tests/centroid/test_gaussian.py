@@ -69,6 +69,7 @@ def test_extremes_agrees_with_full_for_large_k(d, k, sigma):
     assert agree(full, asc.generalization_capacity(d, k, sigma, method="extremes", draws=4096, rng=1))
 
 
+@pytest.mark.filterwarnings("ignore:this will take")
 @pytest.mark.parametrize(
     ("a", "b", "d"), [(3, 2, 50), (0, 6, 1e9), (-2, 1, 3), (100, 18, 1e60), (0, 20, 1e100)]
 )
@@ -230,7 +231,7 @@ def test_auto_chooses_by_cost_and_reaches_its_default_tolerance():
     assert (far.method, far.stderr <= 0.001) == ("extremes", True)
     assert far.bits == pytest.approx(far.value / math.log(2))
     assert asc.generalization_capacity(20, 4, 2, draws=100, rng=0).method == "full"
-    assert asc.generalization_capacity(2000, 500, 2, draws=100, rng=0).method == "full"
+    assert asc.generalization_capacity(2000, 500, 2, rng=0).stderr <= 0.01
 
 
 @pytest.mark.parametrize("k", [0, 7])
@@ -267,7 +268,7 @@ def test_a_curve_plots_and_is_frozen():
         ({"d": "50"}, "d must be a whole number, got '50'"),
         ({"d": 1e101}, r"between 1 and 1e\+100"),
         ({"d": 1e9, "method": "full"}, "extremes"),
-        ({"d": 1e9, "k": 500}, "k up to 400"),
+        ({"d": 1e30, "k": 1e13}, r"k or d − k must be at most 1e\+12"),
         ({"method": "exact"}, "method must be one of"),
         ({"tol": 0.1, "draws": 10}, "either tol or draws"),
         ({"tol": 1e-9, "method": "full"}, "would take about"),

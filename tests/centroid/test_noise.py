@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
 import ascsample as asc
-from ascsample.centroid.noise import as_noise
+from ascsample.centroid.scipy_noise import as_noise
 from tests import oracles
 from tests.oracles import agree
 
@@ -95,7 +95,7 @@ def test_weak_signal_is_not_reported_as_certainly_none():
     results = [
         asc.generalization_capacity(50, 4, 15, noise=stats.norm(), draws=200, rng=seed) for seed in range(100)
     ]
-    assert np.mean([abs(result.value - truth) <= 2 * result.stderr for result in results]) >= 0.85
+    assert np.mean([abs(result.value - truth) <= 2 * result.stderr for result in results]) >= 0.9
 
 
 def test_ceiling_against_quadrature():
@@ -130,15 +130,15 @@ def test_sweep_and_planner_take_noises_and_costs():
     ("call", "message"),
     [
         (
-            lambda: asc.generalization_capacity(50, 4, 2, noise="laplace", method="extremes"),
-            "serves only Gaussian",
+            lambda: asc.generalization_capacity(50, 4, 2, noise=stats.poisson(1), method="extremes"),
+            "no density",
         ),
         (lambda: asc.generalization_capacity(50, 4, 2, loss="l1", method="uniform"), "serves only Gaussian"),
-        (lambda: asc.generalization_capacity(1e9, 4, 2, location="median"), "d must be at most"),
-        (lambda: asc.generalization_capacity(1e6, 4, 2, 10**6, noise=stats.t(3)), "needs every row"),
+        (lambda: asc.generalization_capacity(1e9, 4, 2, noise=stats.cauchy()), "d must be at most"),
+        (lambda: asc.generalization_capacity(1e6, 4, 2, 10**6, noise=stats.poisson(1)), "needs every row"),
         (lambda: asc.generalization_capacity(50, 4, 2, noise=stats.t), "frozen scipy.stats law"),
         (lambda: asc.generalization_capacity(50, 4, 2, noise=stats.t(-1)), "valid scalar parameters"),
-        (lambda: asc.capacity_ceiling(50, 4, 2, noise=stats.t(3)), "built-in noises only"),
+        (lambda: asc.capacity_ceiling(50, 4, 2, noise=stats.poisson(1)), "with a density"),
         (lambda: asc.MixtureNoise(share=2), "share must be between 0 and 1"),
         (lambda: asc.make_sparse_centroid(1e9, 4, 2), "at most"),
     ],

@@ -11,6 +11,7 @@ from ascsample.cli.commands import figures
 # The keywords that shrink each drawing. The other figures are drawn whole, or by their subcommand.
 SMALL = {
     "capacity_map": {"shape": (3, 3)},
+    "twelve_cases": {"points": 3},
     "mixture_2d": {"rows": 60},
     "gibbs_clusters": {"rows": 12, "repeats": 2},
     "phase_diagram": {"rows": 12, "repeats": 2},

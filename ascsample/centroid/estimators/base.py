@@ -7,12 +7,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..._montecarlo.averaging import Average, Effort, Sampler, average
+from ..._montecarlo.averaging import Average, Effort, IndependentSampler, Sampler, average
 from ..._montecarlo.search import octaves
 from ..._types import Floats
 from ..model import Model
 from ..objective import Objective
-from ..unseen import gaussian_allowance
+from ..unseen import allowance
 
 
 class Estimator(ABC):
@@ -20,8 +20,10 @@ class Estimator(ABC):
 
     name: ClassVar[str]  # what users pass as `method`
     default_tol: ClassVar[float] = 0.01
+    loosest_default_tol: ClassVar[float] = math.inf  # the default grows with k, up to this
     default_draws: ClassVar[int | None] = None  # taken in place of the default tolerance
     default_supports: ClassVar[int | None] = None  # None if it samples no supports
+    scan_draws: ClassVar[int] = 256  # enough to tell one octave of β from the next
     is_biased: ClassVar[bool] = False  # if so, its best β is not that of theory
     is_slow_at_large_d: ClassVar[bool] = False  # if so, a sweep over d fixes its number of draws
 
@@ -42,9 +44,20 @@ class Estimator(ABC):
         """Say why it cannot serve `model`, in words that follow its name."""
         return None
 
-    def work(self, model: Model, effort: Effort) -> float:
-        """Guess the nanoseconds that one value of f takes. "auto" takes the unbiased one with the least."""
-        return math.inf
+    def draws_for(self, model: Model, tol: float) -> float:
+        """Guess how many draws reach `tol`. Measured: one has a standard deviation of about 2√k."""
+        return max(IndependentSampler.first_draws, 4 * model.smaller_side / tol**2)
+
+    def work(self, model: Model, plan: "Plan", draws: float, betas: int) -> float | None:
+        """Guess the nanoseconds that so many draws take, at so many values of β.
+
+        "auto" takes the unbiased estimator with the least, and never one that does not say.
+        """
+        return None
+
+    def setup_work(self, model: Model) -> float:
+        """Guess the nanoseconds that a model takes once, however many estimates follow."""
+        return 0.0
 
     def warning(self, model: Model, plan: "Plan") -> Warning | None:
         """Return the warning that its answer deserves."""
@@ -72,7 +85,7 @@ class Plan:
         return self.estimator.name
 
     def with_draws(self, draws: int) -> "Plan":
-        return replace(self, effort=Effort(draws=draws, threads=self.effort.threads))
+        return replace(self, effort=replace(self.effort, draws=draws, progress=False))
 
 
 def gaussian_only(model: Model) -> str | None:
@@ -85,7 +98,7 @@ def gaussian_only(model: Model) -> str | None:
     )
 
 
-def gaussian_average(objective: Objective, sampler: Sampler, effort: Effort, bias: float = 0.0) -> Average:
+def gaussian_average(objective: Objective, sampler: Sampler, effort: Effort) -> Average:
     """Average a sampler of the objective less its known part."""
-    result = average(sampler, effort, gaussian_allowance(objective, bias))
+    result = average(sampler, effort, allowance(objective))
     return replace(result, value=result.value + objective.known_part)

@@ -1,231 +1,197 @@
-"""The estimator whose cost does not depend on d: signal, largest noise, and an analytic remainder.
-
-Each vector lane holds one draw.
-"""
+"""The estimator whose cost depends on neither d nor k, for any noise and cost with a tabulated law."""
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..._kernels.jit import kernel, lean_kernel
-from ..._kernels.random import random_word
-from ..._kernels.vector import exp, log, total
-from ..._montecarlo.averaging import Average, Effort
-from ..._montecarlo.sobol import LANES, Net, SobolSampler, fill_points
-from ..._types import Floats
+from ..._montecarlo.averaging import Average, Effort, average
+from ..._montecarlo.sobol import SobolSampler
+from ..._montecarlo.threads import spans
+from ..._output.notices import warn_user
+from ..._types import Bools, Floats
+from ..engine import sampling
+from ..engine.confusions import Confusions, confusions
+from ..engine.expansion import expand
+from ..engine.request import Request
+from ..laws import scores
+from ..laws.statistics import convolution_work
 from ..model import Model
-from ..objective import Objective, Terms
-from ..order_statistics import Layout, make_layout, to_order_statistics
-from ..remainder import fill_log_power_sums, fill_remainder, power_count
-from .base import Estimator, Plan, gaussian_average, gaussian_only
+from ..objective import Objective
+from .base import Estimator, Plan
 
-# Coefficients stay within e^±1.7k.
-MAX_K = 400
-_MAX_EXPLICIT = 5000
-_RELATIVE_STEP = 1e-4
-
-
-class _Workspace(NamedTuple):
-    coefficients: Floats  # (k + 1, LANES)
-    power_sums: Floats
-    shift: Floats
-    skip: Floats
-    take: Floats
-    excess: Floats
+_ALWAYS_SAMPLED = 12  # with a side this small, the expansion is never good enough to be worth trying
+_BATCH = 64  # values of β at a time, which bounds the memory of their tables
+_RELATIVE_STEP = 1e-4  # of a central difference, whose relative error is then about 1e-8
+_LONG_RUN = 10**6  # draws: what sampling is taken to have when it competes with the expansion
+# Measured nanoseconds: of a call's set-up, of the expansions at one β, and of tabulating a model's laws.
+_CALL_WORK = 1e6
+_EXPANSION_WORK = 4e6
+_TABLE_WORK = 5e7
 
 
-@kernel
-def new_workspace(k: int) -> _Workspace:
-    coefficients, power_sums = np.empty((k + 1, LANES)), np.empty((power_count(k) + 1, LANES))
-    lanes = np.empty((4, LANES))
-    return _Workspace(coefficients, power_sums, lanes[0], lanes[1], lanes[2], lanes[3])
+@dataclass(frozen=True, kw_only=True)
+class _Term:
+    """One contest along a batch of β, with what is known of it without sampling."""
+
+    weight: float
+    contest: scores.Contest
+    confusions: Confusions
+    value: Floats
+    error: Floats
+    is_sampled: Bools
+    swaps: int  # the most that a sampled β needs
 
 
-@lean_kernel
-def _find_cut(layout: Layout, z: Floats, signal: float, noise: float, cut: Floats) -> None:
-    """Set the k-th largest log weight: the best, over i, of the top i signal and top k − i noise."""
-    k = layout.k
-    for lane in range(cut.size):
-        cut[lane] = signal + noise * z[k - 1, lane]
-    for noisy in range(1, min(k, layout.explicit) + 1):
-        weakest_noise, weakest_signal = z[k + noisy - 1], z[max(k - noisy - 1, 0)]
-        level = signal if noisy < k else np.inf
-        for lane in range(cut.size):
-            cut[lane] = max(cut[lane], min(level + noise * weakest_signal[lane], noise * weakest_noise[lane]))
+def _settle(
+    weight: float, contest: scores.Contest, objective: Objective, effort: Effort, tol: float
+) -> _Term:
+    """Choose for each β on its own: the bound on confusions, the expansion, or else sampling."""
+    betas, smaller_side = objective.betas, objective.model.smaller_side
+    found = confusions(contest, betas)
+    allowed = tol / abs(weight)
+    # The excess lies between 0 and the bound, which changes with β no faster than this.
+    error = found.bound * (abs(contest.gap) + 1 / betas if objective.slope else 1.0)
+    value = np.zeros(betas.size) if objective.slope else found.bound / 2
+    is_sampled = error > allowed / 20
+    swaps = smaller_side if smaller_side <= _ALWAYS_SAMPLED else 1
+    for i in np.flatnonzero(is_sampled & (smaller_side > _ALWAYS_SAMPLED)):
+        expansion = expand(contest, betas[i], objective.slope)
+        needed = min(smaller_side, sampling.swaps_needed(expansion.swaps, allowed))
+        sampling_error = expansion.fluctuation / math.sqrt(effort.draws or _LONG_RUN) / 4
+        if expansion.error <= max(allowed / 3, sampling_error) or needed > sampling.MAX_SWAPS:
+            value[i], error[i], is_sampled[i] = expansion.value, expansion.error, False
+        else:
+            swaps = max(swaps, needed)
+    value[is_sampled] = 0.0
+    error[is_sampled] = 0.0
+    return _Term(
+        weight=weight,
+        contest=contest,
+        confusions=found,
+        value=value,
+        error=error,
+        is_sampled=is_sampled,
+        swaps=swaps,
+    )
 
 
-@lean_kernel
-def _find_shift(layout: Layout, z: Floats, signal: float, noise: float, work: _Workspace) -> None:
-    """Set a level for the log weights at which the odds below the cut sum to about k at most."""
-    k = layout.k
-    shift = work.shift
-    mass = work.take
-    _find_cut(layout, z, signal, noise, shift)
-    if layout.remaining:
-        edge = z[-2]
-        log_sum = work.power_sums[1]
-        log_k = math.log(k)
-        for lane in range(shift.size):
-            shift[lane] = max(shift[lane], noise * edge[lane] + log_sum[lane] - log_k)
-    if k > 32:  # for small k, the explicit odds cannot overflow
-        mass[:] = 0.0
-        for item in range(len(z) - 1):
-            row = z[item]
-            level = signal if item < k else 0.0
-            for lane in range(shift.size):
-                log_odds = level + noise * row[lane] - shift[lane]
-                mass[lane] += exp(log_odds if log_odds < 0.0 else -np.inf)
-        for lane in range(shift.size):
-            shift[lane] += log(max(mass[lane] / k, 1.0))
+def _request(term: _Term, objective: Objective) -> Request:
+    columns = np.flatnonzero(term.is_sampled)
+    betas = objective.betas[columns]
+    if not objective.slope:
+        return Request(
+            contest=term.contest, betas=betas, weights=np.full(betas.size, term.weight), columns=columns
+        )
+    centres = np.maximum(betas, _least_beta(objective))
+    steps = _RELATIVE_STEP * centres
+    weights = term.weight * betas / centres / (2 * steps)
+    return Request(
+        contest=term.contest,
+        betas=np.concatenate([centres + steps, centres - steps]),
+        weights=np.concatenate([weights, -weights]),
+        columns=np.tile(columns, 2),
+    )
 
 
-@lean_kernel
-def _include_weak(z: Floats, noise: float, work: _Workspace) -> None:
-    """Multiply by 1 + odds·t."""
-    coefficients, _, shift, _, odds, _ = work
-    for lane in range(odds.size):
-        odds[lane] = exp(noise * z[lane] - shift[lane])
-    for degree in range(len(coefficients) - 1, 0, -1):
-        target, source = coefficients[degree], coefficients[degree - 1]
-        for lane in range(odds.size):
-            target[lane] += odds[lane] * source[lane]
+def _least_beta(objective: Objective) -> float:
+    """Below this, a difference drowns in rounding; but there the slope is proportional to β."""
+    contest = scores.contest_of(objective.model, sets=2)
+    return 1e-3 / max(1.0, contest.scale * contest.entering.spread) ** 2
 
 
-@lean_kernel
-def _include_any(z: Floats, item: int, level: float, noise: float, work: _Workspace) -> None:
-    """Multiply by skip + take·t, whose larger coefficient is 1; what that scales away goes to `excess`.
+def _sample(
+    terms: list[_Term], objective: Objective, effort: Effort, tol: float, settled: Floats, key: np.uint64
+) -> Average:
+    """Average what is left to sample. `settled` is the error of all else, and is part of the result's."""
+    model = objective.model
+    swaps = max(term.swaps for term in terms)
+    explicit = sampling.explicit_count(swaps, tol)
+    has_remainder = sampling.drawn_of(model.d - model.smaller_side, explicit) < model.d - model.smaller_side
+    bias = sampling.bias_bound(swaps, explicit) if has_remainder else 0.0
+    unit = objective.betas if objective.slope else 1.0
+    table_error = sum(
+        abs(term.weight) * term.is_sampled * term.contest.error * _sensitivity(term) for term in terms
+    )
+    # The remainder's bias shrinks with the excess, where that is small.
+    sizes = [term.is_sampled * np.minimum(_sensitivity(term), 1.0) for term in terms]
+    floor = np.hypot(settled, (table_error + bias * np.max(sizes, axis=0)) / unit)
+    # No number of draws lowers the floor, so it must not keep the run going.
+    counted = np.minimum(floor, effort.tol / math.sqrt(2))
 
-    Items come in falling order of their number, so low degrees can no longer reach k and are left out.
-    """
-    coefficients, _, shift, skip, take, excess = work
-    k = len(coefficients) - 1
-    sign = -1.0 if item < k else 1.0
-    # Two loops, because the compiler will not vectorise one over five arrays.
-    for lane in range(take.size):
-        take[lane] = level + noise * z[lane] - shift[lane]
-        excess[lane] += max(sign * take[lane], 0.0)
-    for lane in range(take.size):
-        odds = exp(-abs(take[lane]))
-        skip[lane], take[lane] = (odds, 1.0) if take[lane] > 0.0 else (1.0, odds)
-    for degree in range(k, max(k - item - 1, 0), -1):
-        target, source = coefficients[degree], coefficients[degree - 1]
-        for lane in range(take.size):
-            target[lane] = skip[lane] * target[lane] + take[lane] * source[lane]
-    for lane in range(take.size):
-        coefficients[0, lane] *= skip[lane]
+    def unseen(draws: int) -> Floats:
+        errors = [term.weight * term.is_sampled * term.confusions.unseen(draws) / unit for term in terms]
+        return np.asarray(np.linalg.norm([counted, *errors], axis=0))
 
-
-@lean_kernel
-def fill_excess(layout: Layout, z: Floats, signal: float, noise: float, work: _Workspace) -> None:
-    """Set work.excess to log Z − Σ_{j∈μ0} θ_j."""
-    k = layout.k
-    coefficients, power_sums, shift, _, take, excess = work
-    if layout.remaining:
-        fill_log_power_sums(z[-2], noise, layout.remaining, power_sums)
-    _find_shift(layout, z, signal, noise, work)
-    coefficients[0, :] = 1.0
-    coefficients[1:, :] = 0.0
-    if layout.remaining:
-        for lane in range(shift.size):
-            take[lane] = noise * z[len(z) - 2, lane] - shift[lane]
-        fill_remainder(power_sums, take, layout.remaining, z[-1], coefficients)
-    for item in range(2 * k, len(z) - 1):  # noise beyond rank k lies below the shift
-        _include_weak(z[item], noise, work)
-    excess[:] = 0.0
-    for item in range(min(2 * k, len(z) - 1) - 1, -1, -1):
-        _include_any(z[item], item, signal if item < k else 0.0, noise, work)
-    for lane in range(shift.size):
-        excess[lane] += log(coefficients[k, lane])
+    requests = [_request(term, objective) for term in terms]
+    result = average(
+        sampling.excess_sampler(requests, objective.betas.size, swaps, explicit, key), effort, unseen
+    )
+    return replace(result, stderr=np.sqrt(result.stderr**2 + floor**2 - counted**2))
 
 
-@kernel
-def _add_up(
-    net: Net,
-    key: np.uint64,
-    first: int,
-    points: tuple[int, int],
-    layout: Layout,
-    terms: Terms,
-    betas: Floats,
-    out: Floats,
-) -> Floats:
-    """Add the points of scramble first + i to out[i]; return the like sums of the signal coordinates."""
-    k = layout.k
-    z = np.empty((k + layout.explicit + 1, LANES))
-    work = new_workspace(k)
-    control = np.zeros(len(out))
-    for row in range(len(out)):
-        for block in range(points[0] // LANES, (points[1] + LANES - 1) // LANES):
-            start = max(points[0] - block * LANES, 0)
-            stop = points[1] - block * LANES
-            fill_points(net, random_word(key, first + row), block, z)
-            to_order_statistics(layout, z, work.shift)
-            for item in range(k):
-                control[row] += total(z[item, start:stop])
-            for i in range(betas.size):
-                for term in range(terms.weight.size):
-                    fill_excess(layout, z, betas[i] * terms.signal[term], betas[i] * terms.noise[term], work)
-                    out[row, i] += terms.weight[term] * total(work.excess[start:stop])
-    return control
+def _sensitivity(term: _Term) -> Floats:
+    """Bound the change of a sampled excess for each relative change in the tails of its laws."""
+    return np.minimum(term.confusions.bound, term.swaps * term.confusions.one_loss)
 
 
-def bias_bound(d: int, k: int, explicit: int) -> float:
-    """Bound, in nats, what the remainder's approximation does to f; benchmarks/bias.py checks it."""
-    return 0.0 if explicit == d - k else 1e-3 * (max(k + 1, 4) / explicit) ** 4
-
-
-def explicit_count(d: int, k: int, tol: float) -> int:
-    """Choose how many noise coordinates to draw, so that the bias is at most a tenth of `tol`."""
-    explicit = 2 * max(k + 1, 4)
-    while bias_bound(10**101, k, explicit) > tol / 10 and explicit < _MAX_EXPLICIT:
-        explicit += explicit // 4
-    # A short remainder has large odds, and is cheap to draw in full.
-    return d - k if d - k <= 4 * explicit else explicit
-
-
-def work_per_draw(k: int, explicit: int, evaluations: int) -> float:
-    """Roughly the nanoseconds that one draw takes, with `evaluations` values of log Z."""
-    return (k + explicit) * (3.0 + evaluations * (2.0 + k / 8))
-
-
-def _sampler(objective: Objective, key: np.uint64, explicit: int) -> SobolSampler:
-    """The slope is a central difference on shared draws, whose relative error is about 1e-8."""
-    layout = make_layout(objective.model.d, objective.model.k, explicit)
-    size = objective.betas.size
-    # Near 0 a difference drowns in rounding, but there the slope is proportional to β.
-    least = 1e-3 / max(1.0, float(objective.terms.noise.max()) ** 2)
-    at = np.maximum(objective.betas, least)
-    step = _RELATIVE_STEP * at
-    betas = np.concatenate([at + step, at - step]) if objective.slope else objective.betas
-    per_difference = objective.betas / at / (2 * step)
-
-    def add_up(net: Net, scrambles: tuple[int, int], points: tuple[int, int]) -> tuple[Floats, Floats]:
-        sums = np.zeros((scrambles[1] - scrambles[0], betas.size))
-        control = _add_up(net, key, scrambles[0], points, layout, objective.terms, betas, sums)
-        return (sums[:, :size] - sums[:, size:]) * per_difference if objective.slope else sums, control
-
-    work = work_per_draw(objective.model.k, explicit, betas.size * objective.terms.weight.size)
-    return SobolSampler(add_up, objective.model.k + explicit + 1, size, work)
+def _estimate_batch(objective: Objective, effort: Effort, key: np.uint64) -> Average:
+    # A fixed number of Sobol points reaches an error of about ten over that number.
+    tol = min(10 / effort.draws, Extremes.loosest_default_tol) if effort.draws else effort.tol
+    terms = [_settle(*weighted, objective, effort, tol) for weighted in scores.weighted_contests(objective)]
+    value = objective.known_part + sum(term.weight * term.value for term in terms)
+    rounding = 0.0 if objective.slope else 4e-16 * np.abs(objective.known_part)
+    error = rounding + sum(abs(term.weight) * term.error for term in terms)
+    left = [term for term in terms if term.is_sampled.any()]
+    if not left:
+        return Average(value=value, stderr=np.asarray(error), draws=0)
+    result = _sample(left, objective, effort, tol, np.asarray(error), key)
+    return replace(result, value=value + result.value)
 
 
 class Extremes(Estimator):
     name = "extremes"
     default_tol = 0.001
+    loosest_default_tol = 0.01
+    scan_draws = SobolSampler.first_draws  # fewer would cost as much
 
     def obstacle(self, model: Model) -> str | None:
-        too_large = f"serves k up to {MAX_K}, got {model.k}" if model.k > MAX_K else None
-        return gaussian_only(model) or too_large
+        reason = scores.obstacle(model) if model.smaller_side else None
+        return reason and f"cannot tabulate {model.noise.label} noise, since {reason}"
 
-    def work(self, model: Model, effort: Effort) -> float:
+    def draws_for(self, model: Model, tol: float) -> float:
         # Measured: Sobol points gain a whole order in tol over plain Monte Carlo.
-        draws = max(SobolSampler.first_draws, effort.draws or 25 * math.sqrt(model.k) / effort.tol)
-        return draws * work_per_draw(model.k, explicit_count(model.d, model.k, effort.tol), 2)
+        return max(SobolSampler.first_draws, 25 * math.sqrt(min(model.smaller_side, _ALWAYS_SAMPLED)) / tol)
+
+    def setup_work(self, model: Model) -> float:
+        if model.is_gaussian:
+            return 0.0
+        is_convolved = model.location == "mean" and not model.noise.has_direct_means
+        precision = scores.precision_for(model)
+        return _TABLE_WORK + (convolution_work(model.noise, model.n, precision) if is_convolved else 0.0)
+
+    def work(self, model: Model, plan: Plan, draws: float, betas: int) -> float:
+        swaps = min(model.smaller_side, _ALWAYS_SAMPLED)
+        if swaps < model.smaller_side:
+            return _CALL_WORK + betas * _EXPANSION_WORK
+        features = swaps + sampling.explicit_count(swaps, plan.effort.tol)
+        per_draw = sampling.work_per_draw(swaps, features, 2 * betas)
+        return _CALL_WORK + max(draws, SobolSampler.first_draws) * per_draw
 
     def estimate(self, objective: Objective, plan: Plan, key: np.uint64) -> Average:
-        d = objective.model.d
-        k = objective.model.k
         effort = plan.effort
-        explicit = explicit_count(d, k, 10 / effort.draws if effort.draws else effort.tol)
-        sampler = _sampler(objective, key, explicit)
-        return gaussian_average(objective, sampler, effort, bias_bound(d, k, explicit))
+        batches = (
+            replace(objective, betas=objective.betas[first:last])
+            for first, last in spans(0, objective.betas.size, _BATCH)
+        )
+        results = [_estimate_batch(batch, effort, key) for batch in batches]
+        stderr = np.concatenate([result.stderr for result in results])
+        if not effort.draws and not effort.capped and stderr.max() > effort.tol:
+            warn_user(
+                UserWarning(f"tol={effort.tol:g} is out of reach here, and the error is {stderr.max():.2g}")
+            )
+        return Average(
+            value=np.concatenate([result.value for result in results]),
+            stderr=stderr,
+            draws=max(result.draws for result in results),
+        )

@@ -1,14 +1,12 @@
 """The unbiased estimator that draws all d coordinates, and sums over all supports exactly."""
 
-from functools import partial
-
 import numpy as np
 
 from ..._checks import exact
 from ..._kernels.jit import kernel
 from ..._kernels.random import random_word
 from ..._kernels.vector import total
-from ..._montecarlo.averaging import DEFAULT_WORK_LIMIT, Average, Effort, IndependentSampler, average
+from ..._montecarlo.averaging import DEFAULT_WORK_LIMIT, Average, IndependentSampler, average
 from ..._types import Floats
 from ...subsets.exact import expected_shortfall, fill_inclusion
 from ...subsets.scales import fill_log_excesses
@@ -17,10 +15,12 @@ from .. import pairs
 from ..model import Model
 from ..normals import fill_log_weights, fill_normals
 from ..objective import Objective, Terms
-from ..unseen import general_allowance
+from ..unseen import allowance
 from .base import Estimator, Plan, gaussian_average
 
 MAX_D = 10**7
+# A pair's loss has twice the tail index of a score, and needs a third moment for its error to be normal.
+_SAFE_TAIL_INDEX = 1.49
 _SEARCH_BETAS = 13  # about how many values of β each stage of the search takes
 
 
@@ -90,22 +90,28 @@ class Full(Estimator):
             return f"draws every coordinate, so d must be at most {MAX_D:.0e}, got {exact(model.d)}"
         return pairs.rows_obstacle(model) if pairs.needs_rows(model) else None
 
-    def work(self, model: Model, effort: Effort) -> float:
-        # Measured: a draw's standard deviation is about 2√k.
-        draws = effort.draws or max(IndependentSampler.first_draws, 4 * model.k / effort.tol**2)
-        return draws * pairs.exact_sum_work(model, evaluations=2)
+    def work(self, model: Model, plan: Plan, draws: float, betas: int) -> float:
+        return draws * (
+            pairs.exact_sum_work(model, 2 * betas) if model.is_gaussian else pairs.work_per_pair(model, betas)
+        )
+
+    def warning(self, model: Model, plan: Plan) -> Warning | None:
+        if min(model.tail_indices) > _SAFE_TAIL_INDEX or model.loses_without_bound or not model.smaller_side:
+            return None
+        return UserWarning(
+            f"the {model.location} of {model.noise.label} noise has such heavy tails that "
+            "a few pairs of data sets lose without limit under the L2 loss, so the standard error "
+            'cannot be trusted; loss="l1" is safe'
+        )
 
     def affordable_search_draws(self, model: Model) -> float:
-        return DEFAULT_WORK_LIMIT / 2 / pairs.work_per_pair(model, _SEARCH_BETAS, pairs.needs_rows(model))
+        return DEFAULT_WORK_LIMIT / 2 / pairs.work_per_pair(model, _SEARCH_BETAS)
 
     def estimate(self, objective: Objective, plan: Plan, key: np.uint64) -> Average:
         if objective.model.is_gaussian:
             return gaussian_average(objective, _gaussian_sampler(objective, key), plan.effort)
-        model, betas, slope = objective.model, objective.betas, objective.slope
-        source = partial(pairs.cost_scores, model)
-        sampler = pairs.pairs_sampler(model, source, betas, key, rows=pairs.needs_rows(model), slope=slope)
-        unseen = partial(general_allowance, betas, pairs.typical_beta(model), slope)
-        return average(sampler, plan.effort, unseen)
+        sampler = pairs.pairs_sampler(objective.model, objective.betas, objective.slope, key)
+        return average(sampler, plan.effort, allowance(objective))
 
 
 def _gaussian_sampler(objective: Objective, key: np.uint64) -> IndependentSampler:

@@ -65,6 +65,11 @@ def _gibbs_slopes(
     return control
 
 
+def _work_per_draw(model: Model, supports: int, laws: int) -> float:
+    drawing = _TREE_WORK * model.d + _MEMBER_WORK * model.k * supports
+    return pairs.exact_sum_work(model, pairs.SLOPE_COST * laws) + laws * drawing
+
+
 class Gibbs(Estimator):
     name = "gibbs"
     default_supports = 100
@@ -77,6 +82,9 @@ class Gibbs(Estimator):
     def obstacle(self, model: Model) -> str | None:
         return gaussian_only(model) or self.for_values.obstacle(model)
 
+    def work(self, model: Model, plan: Plan, draws: float, betas: int) -> float:
+        return draws * _work_per_draw(model, plan.supports, laws=2 * betas)
+
     def estimate(self, objective: Objective, plan: Plan, key: np.uint64) -> Average:
         model, terms, betas = objective.model, objective.terms, objective.betas
 
@@ -86,7 +94,5 @@ class Gibbs(Estimator):
             control = _gibbs_slopes(key, first, model.d, model.k, terms, betas, values, plan.supports, tree)
             return values, control
 
-        laws = terms.weight.size * betas.size
-        work = pairs.exact_sum_work(model, pairs.SLOPE_COST * laws)
-        work += laws * (_TREE_WORK * model.d + _MEMBER_WORK * model.k * plan.supports)
+        work = _work_per_draw(model, plan.supports, laws=terms.weight.size * betas.size)
         return gaussian_average(objective, IndependentSampler(draw, betas.size, work), plan.effort)

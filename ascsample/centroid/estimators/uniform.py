@@ -22,6 +22,8 @@ PAPER_SUPPORTS = 10_000
 PAPER_DRAWS = 200
 PAPER_BETAS = np.arange(1, 201) / 10
 MAX_K = 10**6
+# If each support is met r times on average, the bias is at most about 1/r nats.
+_ENOUGH_VISITS = 20
 # Among more features than this, two supports share one with a probability below double precision.
 _LARGEST_D = 2**62
 _CHUNK = 2048  # supports at a time: two arrays of them fill the first-level cache
@@ -159,6 +161,11 @@ def _even_step(betas: Floats) -> float:
     return float(step) if step > 0 and np.all(np.abs(grid - betas) <= 1e-14 * betas) else 0.0
 
 
+def _work_per_draw(k: int, supports: int, weights: int, is_even: bool) -> float:
+    weight_work = 0.03 if is_even else 0.6  # nanoseconds: a multiplication, or an exponential
+    return 2000 + supports * (3.0 * k + weights * weight_work)
+
+
 def _sampler(objective: Objective, key: np.uint64, supports: int) -> IndependentSampler:
     """All terms and all values of β share each Z and its supports."""
     model, terms, betas = objective.model, objective.terms, objective.betas
@@ -174,8 +181,7 @@ def _sampler(objective: Objective, key: np.uint64, supports: int) -> Independent
         _uniform_draws(key, first, shape, terms, betas, step, objective.slope, values)
         return values, np.zeros(last - first)
 
-    weight_work = 0.03 if step else 0.6  # nanoseconds: a multiplication, or an exponential
-    work = 2000 + supports * (3.0 * model.k + terms.weight.size * betas.size * weight_work)
+    work = _work_per_draw(model.k, supports, weights=terms.weight.size * betas.size, is_even=step > 0)
     return IndependentSampler(draw, betas.size, work)
 
 
@@ -192,14 +198,22 @@ class Uniform(Estimator):
 
     def warning(self, model: Model, plan: Plan) -> Warning | None:
         log_size = log_binomial(model.d, model.k)
-        if log_size <= math.log(plan.supports) + 1e-9:
+        if log_size <= math.log(plan.supports / _ENOUGH_VISITS) + 1e-9 or not model.smaller_side:
             return None
+        if log_size > math.log(plan.supports):
+            effect = (
+                "rarely include the true one, and capacity stays below about "
+                f"log(supports) = {math.log(plan.supports):.1f} nats"
+            )
+        else:
+            effect = f"meet the true one too seldom; they must be {_ENOUGH_VISITS} times C(d,k)"
         return UniformBiasWarning(
             f'method="uniform" is biased here: {plan.supports} supports among C(d,k) = '
-            f"10^{log_size / math.log(10):.1f} rarely include the true one, and capacity stays below about "
-            f"log(supports) = {math.log(plan.supports):.1f} nats. "
-            'method="auto" or "full" gives the true value.'
+            f'10^{log_size / math.log(10):.1f} {effect}. method="auto" or "full" gives the true value.'
         )
+
+    def work(self, model: Model, plan: Plan, draws: float, betas: int) -> float:
+        return draws * _work_per_draw(model.k, plan.supports, weights=2 * betas, is_even=betas > 2)
 
     def default_betas(self, typical: float) -> Floats:
         return PAPER_BETAS

@@ -5,8 +5,8 @@ from dataclasses import asdict
 
 from ..._results import with_error
 from ...centroid.capacity import capacity_ceiling, generalization_capacity
-from ...centroid.noise import as_noise
 from ...centroid.options import SEARCHES
+from ...centroid.scipy_noise import as_noise
 from ...subsets.counting import log_binomial
 from .. import centroid_flags, common
 from ..dimensions import whole_number

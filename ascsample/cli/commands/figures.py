@@ -16,6 +16,7 @@ from ...experiments.highdim import PAPER_DIMS, run_studies
 from ...figures import boolean, mixtures
 from ...figures.capacity_map import save_capacity_map
 from ...figures.highdim import save_study
+from ...figures.twelve_cases import save_twelve_cases
 from ...figures.wine import save_wine_selection
 from .. import common, permissions
 from . import channel, table
@@ -43,6 +44,7 @@ FIGURES: dict[str, Drawing] = {
     "figure1": partial(_paper_figure, 1.0),
     "figure2": partial(_paper_figure, 2.0),
     "capacity_map": save_capacity_map,
+    "twelve_cases": save_twelve_cases,
     "table1": partial(_with_defaults, table),
     "channel": partial(_with_defaults, channel),
     "wine_selection": save_wine_selection,

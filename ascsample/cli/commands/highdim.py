@@ -15,7 +15,7 @@ from ...centroid.estimators import ESTIMATORS
 from ...centroid.estimators.uniform import PAPER_DRAWS
 from ...centroid.model import checked_model
 from ...experiments.fit import MIN_POINTS
-from ...experiments.highdim import PAPER_DIMS, Study, run_studies
+from ...experiments.highdim import PAPER_DIMS, Study, default_method, run_studies
 from .. import centroid_flags, common, dimensions
 
 _SHOWN_ROWS = 6
@@ -38,7 +38,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"values of d: {dimensions.HELP} (default 500:20000:500)",
     )
     centroid_flags.add_cost_flags(parser)
-    centroid_flags.add_estimator_flags(parser, "uniform, the paper's; full for any other noise or cost")
+    centroid_flags.add_estimator_flags(
+        parser, "uniform, the paper's; for any other noise or cost full, or auto past d = 1e5"
+    )
     parser.add_argument(
         "--checkpoint", type=Path, metavar="FILE", help="save each point here, and resume from it"
     )
@@ -80,8 +82,8 @@ def _summary(study: Study) -> str:
 def run(arguments: argparse.Namespace) -> None:
     dims = [d for word in arguments.dims for d in word]
     cost = centroid_flags.cost_options(arguments)
-    is_gaussian = checked_model(min(dims), arguments.k, arguments.sigma[0], arguments.n, **cost).is_gaussian
-    estimator = centroid_flags.estimator_options(arguments, "uniform" if is_gaussian else "full")
+    largest = checked_model(max(dims), arguments.k, arguments.sigma[0], arguments.n, **cost)
+    estimator = centroid_flags.estimator_options(arguments, default_method(largest))
     chosen = ESTIMATORS.get(estimator["method"])
     if chosen and chosen.is_slow_at_large_d and arguments.tol is None and arguments.draws is None:
         estimator["draws"] = PAPER_DRAWS

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._kernels.jit import inline_kernel, kernel
-from ..._kernels.random import random_below, random_unit, random_word
+from ..._kernels.random import random_below, random_unit, random_word, sub_key
 from ..._types import Floats, Ints
 
 _SWEEPS = 2
@@ -117,11 +117,11 @@ def _step(graph: Graph, states: Floats, out: Floats, beta: float, rise: float, k
 
 def anneal(graph: Graph, betas: Floats, size: int, key: np.uint64) -> Run:
     """Take a population of `size` cuts through rising `betas`."""
-    states = _uniform_states(graph, size, np.uint64(random_word(key, betas.size)))
+    states = _uniform_states(graph, size, sub_key(key, betas.size))
     spare, steps, spreads, best = np.empty_like(states), [], [], states[0].copy()
     for step, (beta, rise) in enumerate(zip(betas, np.diff(betas, prepend=0.0), strict=True)):
         spreads.append(states[:, -1].std())
-        steps.append(_step(graph, states, spare, beta, rise, np.uint64(random_word(key, step))))
+        steps.append(_step(graph, states, spare, beta, rise, sub_key(key, step)))
         states, spare = spare, states
         leader = states[states[:, -1].argmin()]
         best = leader.copy() if leader[-1] < best[-1] else best

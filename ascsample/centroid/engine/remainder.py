@@ -1,43 +1,27 @@
-"""The part of Z that comes from noise coordinates too small to draw one by one.
+"""The part of Z that comes from features too low to draw one by one.
 
-Given the least drawn coordinate, the others are independent normals cut off there. Their power
-sums S_r = Σ w^r have closed-form moments, and Newton's identities turn power sums into elementary
-symmetric polynomials. One normal variable gives S_1 its exact mean, variance and skew, and each
-other S_r its regression on S_1. Every array has a column for each draw.
+Given the edge, the remaining features are independent and cut off there. The power sums S_r = Σ odds^r
+then have known moments, and Newton's identities turn power sums into elementary symmetric polynomials.
+One normal variable gives S_1 its exact mean, variance and skew, and each other S_r its regression on
+S_1. Every array of a kernel has a column for each draw.
 """
 
 import math
 
-from .._kernels.jit import lean_kernel
-from .._kernels.normal import log_mills_ratio
-from .._kernels.vector import exp
-from .._types import Floats
+from ..._kernels.jit import inner_kernel
+from ..._kernels.vector import exp
+from ..._types import Floats
 
 # The remainder's odds are below 0.15 or so, so higher powers do not count.
 _MAX_POWER = 8
+_LARGEST_LOG_SUM = 6.0  # only a draw with more swaps than were allowed for gets here, and must not overflow
 
 
-@lean_kernel
-def power_count(k: int) -> int:
-    return min(max(k, 3), _MAX_POWER)
+def power_count(swaps: int) -> int:
+    return min(max(swaps, 3), _MAX_POWER)
 
 
-@lean_kernel
-def fill_log_power_sums(edge: Floats, noise: float, count: float, out: Floats) -> None:
-    """Set out[r] = log E S_r for r ≥ 1, with weights w = exp(noise·(z − edge)) and z below `edge`."""
-    for power in range(len(out)):
-        row = out[power]
-        for lane in range(edge.size):
-            row[lane] = log_mills_ratio(power * noise - edge[lane])
-    base = out[0]
-    log_count = math.log(count)
-    for power in range(1, len(out)):
-        row = out[power]
-        for lane in range(edge.size):
-            row[lane] += log_count - base[lane]
-
-
-@lean_kernel
+@inner_kernel
 def _perturb(sums: Floats, count: float, normal: Floats, means: Floats) -> None:
     """Move the expected power sums, in rows 1 and up, by their random part. Row 0 is scratch."""
     move, first, second, third = sums[0], sums[1], sums[2], sums[3]
@@ -59,14 +43,19 @@ def _perturb(sums: Floats, count: float, normal: Floats, means: Floats) -> None:
             row[lane] += move[lane] * (above[lane] - means[lane] * row[lane])
 
 
-@lean_kernel
-def fill_remainder(sums: Floats, log_edge_odds: Floats, count: float, normal: Floats, out: Floats) -> None:
-    """Set out[j] = e_j(remainder) for j ≥ 1, from `fill_log_power_sums`. Two inputs are overwritten."""
+@inner_kernel
+def fill_remainder(
+    sums: Floats, level: Floats, count: float, normal: Floats, scratch: Floats, out: Floats
+) -> None:
+    """Set out[j] = e_j(odds of the remainder) for j ≥ 1, where log odds = rate·Y + level.
+
+    sums[r] is log E S_r for the weights exp(rate·Y), and is overwritten.
+    """
     for power in range(1, len(sums)):
         row = sums[power]
         for lane in range(normal.size):
-            row[lane] = exp(row[lane] + power * log_edge_odds[lane])
-    _perturb(sums, count, normal, log_edge_odds)
+            row[lane] = exp(min(row[lane] + power * level[lane], _LARGEST_LOG_SUM))
+    _perturb(sums, count, normal, scratch)
     for degree in range(1, len(out)):
         target = out[degree]
         for power in range(1, min(degree + 1, len(sums))):

@@ -1,0 +1,59 @@
+"""Confusions: pairs of a true feature and another that would do about as well in its place."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from ..._montecarlo.threads import spans
+from ..._types import Floats
+from ..laws.law import STANDARD_NORMAL, Law
+from ..laws.scores import Contest
+
+_ENTRIES = 2**14  # at a time, which stay in cache
+_LOWEST_LOGIT = -6.0  # features further down are counted here
+_DEPTH = 35.0  # beyond the highest feature's usual logit
+_WIDTH_IN_DEVIATIONS = 8  # a normal law's range over the grid is wider than this
+
+
+@dataclass(frozen=True, kw_only=True)
+class Confusions:
+    """Each array has an entry for each β. All are good to within a factor of two or so."""
+
+    bound: Floats  # k(d−k)·E softplus(θ_other − θ_true), which the excess never exceeds
+    one_loss: Floats  # the nats that one draw with a confusion loses
+
+    def unseen(self, draws: float) -> Floats:
+        """Return the standard error due to confusions too rare to be drawn."""
+        return np.minimum(self.bound, self.one_loss / draws)
+
+
+def _coarse(law: Law, count: int) -> tuple[Floats, Floats]:
+    """Return values one logit apart, and the expected number of features near each."""
+    logits = np.arange(_LOWEST_LOGIT, math.log(count) + _DEPTH)
+    beyond = np.concatenate([[1.0], special.expit(-logits[1:] + 0.5), [0.0]])
+    return law.quantile(logits), -float(count) * np.diff(beyond)
+
+
+def _swaps(contest: Contest) -> tuple[Floats, Floats]:
+    """Return what a swap may gain, and the expected number of pairs that gain about that."""
+    if contest.is_normal:
+        values, counts = _coarse(STANDARD_NORMAL, contest.true_count * contest.other_count)
+        return math.sqrt(2) * contest.scale * values - contest.gap, counts
+    (first, first_counts), (second, second_counts) = (_coarse(*side) for side in contest.sides)
+    gains = contest.scale * np.add.outer(first, second) - contest.gap
+    return gains.ravel(), np.outer(first_counts, second_counts).ravel()
+
+
+def confusions(contest: Contest, betas: Floats) -> Confusions:
+    gains, counts = _swaps(contest)
+    bound, number = np.empty((2, betas.size))
+    for first, last in spans(0, betas.size, 1 + _ENTRIES // gains.size):
+        log_odds = np.outer(betas[first:last], gains)
+        odds = np.exp(-np.minimum(np.abs(log_odds), 600.0))
+        bound[first:last] = (np.maximum(log_odds, 0.0) + np.log1p(odds)) @ counts
+        number[first:last] = (np.where(log_odds > 0, 1.0, odds) / (1 + odds)) @ counts
+    # Nearly uniform weights lose only the square of their spread.
+    spread = betas * np.ptp(gains) / _WIDTH_IN_DEVIATIONS
+    return Confusions(bound=bound, one_loss=np.minimum(spread**2, bound / number))

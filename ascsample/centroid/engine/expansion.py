@@ -1,0 +1,168 @@
+"""The excess without sampling, where many features are in doubt.
+
+Let each feature toss a coin, with the odds of its own weight times e^λ, for whether it swaps. Then
+
+    log(Z / weight of μ0) = Σ softplus(log odds) + log P(as many leave as enter).
+
+With the λ at which those two numbers agree on average, the first term is an integral, and the second
+has a saddle-point series in 1/v, where v is the variance of their difference.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from ..._types import Floats
+from ..laws.law import Law
+from ..laws.scores import Contest
+
+# Cuts in the log odds. The logistic has poles at ±πi, and is flat to 17 digits beyond the last.
+_CUTS = np.arange(-39.0, 40.0, 3.0)
+_ROUNDING = 4e-16
+_RELATIVE_STEP = 1e-3  # for the slope of the corrections, which are of order 1
+# The first term left out has been at most this share of its guess; benchmarks/bias.py measures it.
+_SAFETY = 1.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Expansion:
+    value: float
+    error: float
+    swaps: float  # the expected number of coins on one side that say "swap"
+    fluctuation: float  # roughly the standard deviation of a draw, beyond the part that is a plain sum
+
+
+class _Coins(NamedTuple):
+    """Quadrature nodes for one side's coins."""
+
+    values: Floats
+    log_odds: Floats
+    counts: Floats  # the expected number of features at each node
+
+
+def _coins(law: Law, count: int, rate: float, level: float) -> _Coins:
+    """The log odds are rate·Y + level."""
+    anchor = min(-level / rate, law.ends[1])
+    values, masses = law.rule(anchor + _CUTS / rate)
+    return _Coins(values, rate * values + level, float(count) * masses)
+
+
+def _both_sides(contest: Contest, beta: float, tilt: float) -> list[_Coins]:
+    levels = -beta * contest.gap / 2 + np.array([-tilt, tilt])
+    return [
+        _coins(*side, beta * contest.scale, level) for side, level in zip(contest.sides, levels, strict=True)
+    ]
+
+
+def _balancing_tilt(contest: Contest, beta: float) -> float:
+    """Return λ."""
+    from scipy.optimize import brentq
+
+    def imbalance(tilt: float) -> float:
+        first, second = (
+            coins.counts @ special.expit(coins.log_odds) for coins in _both_sides(contest, beta, tilt)
+        )
+        return math.log(max(second, 1e-300)) - math.log(max(first, 1e-300))
+
+    rate = beta * contest.scale
+    (first, _), (second, _) = contest.sides
+    guess = rate * (first.median - second.median) / 2
+    near, step = guess, math.copysign(8.0 + rate * max(first.spread, second.spread), -imbalance(guess))
+    while imbalance(near + step) * step < 0:
+        near, step = near + step, 2 * step
+    return float(brentq(imbalance, near, near + step, xtol=1e-9, maxiter=500))
+
+
+def _softplus_sum(sides: list[_Coins]) -> float:
+    return math.fsum(coins.counts @ np.logaddexp(0.0, coins.log_odds) for coins in sides)
+
+
+def _cumulants(sides: list[_Coins]) -> Floats:
+    """Sum over features the means of a coin's cumulants 1 to 4, and then their joint cumulants."""
+    total = np.zeros(10)
+    for coins, sign in zip(sides, (-1.0, 1.0), strict=True):
+        p, q = special.expit(coins.log_odds), special.expit(-coins.log_odds)
+        cumulants = np.array([sign * p, p * q, sign * p * q * (q - p), p * q * (1 - 6 * p * q)])
+        sums = cumulants @ coins.counts
+        first, second, third, _ = cumulants - sums[:, None] / coins.counts.sum()
+        products = [
+            first * first,
+            first * second,
+            first * third,
+            second * second,
+            first**3,
+            first**2 * second,
+        ]
+        total += np.concatenate([sums, np.array(products) @ coins.counts])
+    return total
+
+
+def _corrections(cumulants: Floats) -> tuple[float, Floats]:
+    """Return the part of log P of order 1, and its terms of order 1/v."""
+    v = max(cumulants[1], 1e-30)
+    imbalance, _, u3, u4, w, c12, c13, c22, c111, c112 = cumulants / v
+    leading = -0.5 * math.log(2 * math.pi * v) - w / 2 - v * imbalance**2 / 2
+    terms = [
+        *(u4 / 8, -5 * u3**2 / 24),  # of the saddle point itself
+        *(c13 / 2, c22 / 4, -u3 * c12, w * u3**2 / 2, -w * u4 / 4),  # from the change in its curvature
+        *(c112 / 2, -w * c22 / 2, -(c12**2), -u3 * c111 / 6, -w * c13 / 2),  # and in its height
+        *(1.5 * w * u3 * c12, w**2 * u4 / 8, -3 * w**2 * u3**2 / 8),
+    ]
+    return leading, np.array(terms) / v
+
+
+def _roughness(contest: Contest, beta: float, tilt: float, cumulants: Floats, central: float) -> float:
+    """Compare the sum of softplus with its Taylor series, as far out as λ strays from draw to draw."""
+    _, v, _, u4, w = cumulants[:5]
+    v = max(v, 1e-30)
+    stray = math.sqrt(3 * (v + w)) / v  # the outer nodes of the three-point Gauss–Hermite rule
+    outer = sum(_softplus_sum(_both_sides(contest, beta, tilt + step)) for step in (-stray, stray))
+    taylor = 2 * central + v * stray**2 + u4 * stray**4 / 12
+    return max(abs(outer - taylor) - 10 * (contest.error + _ROUNDING) * central, 0.0) / 6
+
+
+def expand(contest: Contest, beta: float, slope: bool = False) -> Expansion:
+    """Return the excess, or its derivative in β."""
+    tilt = _balancing_tilt(contest, beta)
+    sides = _both_sides(contest, beta, tilt)
+    cumulants = _cumulants(sides)
+    leading, terms = _corrections(cumulants)
+    v, w = max(cumulants[1], 1e-30), cumulants[4]
+    main = _softplus_sum(sides)
+    swapping = [coins.counts * special.expit(coins.log_odds) for coins in sides]
+    swaps = max(float(numbers.sum()) for numbers in swapping)
+    size = float(np.abs(terms).sum())
+    left_out = _SAFETY * size * min(1.0, 1 / v + size / (1 + w / v)) + _roughness(
+        contest, beta, tilt, cumulants, main
+    )
+    rounding = contest.error * main + _ROUNDING * (main + swaps * (abs(tilt) + beta * abs(contest.gap)))
+    fluctuation = 1 + w / v
+    if not slope:
+        value = main + leading + float(terms.sum())
+        return Expansion(value=value, error=left_out + rounding, swaps=swaps, fluctuation=fluctuation)
+
+    def corrections(at: float) -> float:
+        leading, terms = _corrections(_cumulants(_both_sides(contest, at, _balancing_tilt(contest, at))))
+        return leading + float(terms.sum())
+
+    # λ stays optimal as β changes, so the main term's slope is the mean gain of the swaps.
+    gains = [contest.scale * coins.values - contest.gap / 2 for coins in sides]
+    step = _RELATIVE_STEP * beta
+    value = sum(numbers @ gain for numbers, gain in zip(swapping, gains, strict=True))
+    value += (corrections(beta + step) - corrections(beta - step)) / (2 * step)
+    value -= cumulants[0] * _tilt_of_mean_gain(sides, gains) / v
+    return Expansion(
+        value=value, error=2 * (left_out + rounding) / beta, swaps=swaps, fluctuation=fluctuation / beta
+    )
+
+
+def _tilt_of_mean_gain(sides: list[_Coins], gains: list[Floats]) -> float:
+    """Return the derivative in λ of the swaps' gain, which corrects it for the last digits of λ."""
+    first, second = (
+        (coins.counts * special.expit(coins.log_odds) * special.expit(-coins.log_odds)) @ gain
+        for coins, gain in zip(sides, gains, strict=True)
+    )
+    return float(second - first)

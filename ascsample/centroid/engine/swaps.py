@@ -1,0 +1,140 @@
+"""log(Z / weight of μ0) = log Σ_j A_j·B_j for a block of draws, one in each vector lane.
+
+A_j and B_j are the elementary symmetric polynomials of the two sides' odds. Only their products count,
+so each draw may tilt one side up and the other down until nothing overflows.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._kernels.jit import inner_kernel
+from ..._kernels.vector import exp, log
+from ..._montecarlo.sobol import LANES
+from ..._types import Floats
+from .order_statistics import Side
+from .remainder import fill_remainder, power_count
+
+
+class Workspace(NamedTuple):
+    """The first three have a leading axis for the two sides."""
+
+    coefficients: Floats
+    power_sums: Floats
+    levels: Floats  # log odds = rate·Y + level
+    skip: Floats
+    take: Floats
+    excess: Floats
+
+
+def new_workspace(swaps: int) -> Workspace:
+    return Workspace(
+        coefficients=np.empty((2, swaps + 1, LANES)),
+        power_sums=np.empty((2, power_count(swaps) + 1, LANES)),
+        levels=np.empty((2, LANES)),
+        skip=np.empty(LANES),
+        take=np.empty(LANES),
+        excess=np.empty(LANES),
+    )
+
+
+@inner_kernel
+def _find_levels(
+    sides: tuple[Side, Side], first: Floats, second: Floats, rate: float, cost: float, work: Workspace
+) -> None:
+    """Give odds above 1 to just the features that the best support swaps, at a `cost` a swap.
+
+    Where a remainder's odds would then sum to more than the swaps allowed for, that side is lowered.
+    """
+    swaps = work.coefficients.shape[1] - 1
+    cut = work.levels[1]  # as a log weight of the second side
+    for lane in range(LANES):
+        cut[lane] = cost - rate * first[0, lane]
+    for swapped in range(1, swaps + 1):
+        last_to_enter, next_to_leave = second[swapped - 1], first[min(swapped, len(first) - 1)]
+        bar = cost if swapped < len(first) else np.inf
+        for lane in range(LANES):
+            cut[lane] = max(cut[lane], min(bar - rate * next_to_leave[lane], rate * last_to_enter[lane]))
+    log_swaps = math.log(swaps)
+    if sides[1].remaining:
+        for lane in range(LANES):
+            cut[lane] = max(cut[lane], work.power_sums[1, 1, lane] - log_swaps)
+    if sides[0].remaining:
+        for lane in range(LANES):
+            cut[lane] = min(cut[lane], cost + log_swaps - work.power_sums[0, 1, lane])
+    for lane in range(LANES):
+        work.levels[0, lane] = cut[lane] - cost
+        cut[lane] = -cut[lane]
+
+
+@inner_kernel
+def _include_weak(values: Floats, rate: float, level: Floats, odds: Floats, coefficients: Floats) -> None:
+    """Multiply by 1 + odds·t."""
+    for lane in range(odds.size):
+        odds[lane] = exp(min(rate * values[lane] + level[lane], 1.0))
+    for degree in range(len(coefficients) - 1, 0, -1):
+        target, source = coefficients[degree], coefficients[degree - 1]
+        for lane in range(odds.size):
+            target[lane] += odds[lane] * source[lane]
+
+
+@inner_kernel
+def _include_any(values: Floats, rate: float, level: Floats, work: Workspace, coefficients: Floats) -> None:
+    """Multiply by skip + take·t, whose larger coefficient is 1; what that scales away goes to `excess`."""
+    skip, take, excess = work.skip, work.take, work.excess
+    # Two loops, because the compiler will not vectorise one over five arrays.
+    for lane in range(take.size):
+        take[lane] = rate * values[lane] + level[lane]
+        excess[lane] += max(take[lane], 0.0)
+    for lane in range(take.size):
+        odds = exp(-abs(take[lane]))
+        skip[lane], take[lane] = (odds, 1.0) if take[lane] > 0.0 else (1.0, odds)
+    for degree in range(len(coefficients) - 1, 0, -1):
+        target, source = coefficients[degree], coefficients[degree - 1]
+        for lane in range(take.size):
+            target[lane] = skip[lane] * target[lane] + take[lane] * source[lane]
+    constant = coefficients[0]
+    for lane in range(take.size):
+        constant[lane] *= skip[lane]
+
+
+@inner_kernel
+def _fill_polynomial(
+    side: Side, index: int, values: Floats, normal: Floats, rate: float, work: Workspace
+) -> None:
+    coefficients, level = work.coefficients[index], work.levels[index]
+    swaps = len(coefficients) - 1
+    for degree in range(swaps + 1):
+        for lane in range(LANES):
+            coefficients[degree, lane] = 0.0 if degree else 1.0
+    if side.remaining:
+        fill_remainder(work.power_sums[index], level, side.remaining, normal, work.take, coefficients)
+    for rank in range(side.explicit, 0, -1):
+        reached = coefficients if side.remaining else coefficients[: side.explicit - rank + 2]
+        if rank > swaps:
+            _include_weak(values[rank - 1], rate, level, work.take, reached)
+        else:
+            _include_any(values[rank - 1], rate, level, work, reached)
+
+
+@inner_kernel
+def fill_excess(
+    sides: tuple[Side, Side], values: Floats, normals: Floats, rate: float, cost: float, work: Workspace
+) -> None:
+    """Set work.excess. `values` holds the first side's rows and then the second's, each in falling order."""
+    first, second = values[: sides[0].explicit], values[sides[0].explicit :]
+    _find_levels(sides, first, second, rate, cost, work)
+    excess, total = work.excess, work.take
+    for lane in range(LANES):
+        excess[lane] = 0.0
+    for index in range(2):
+        _fill_polynomial(sides[index], index, second if index else first, normals[index], rate, work)
+    for lane in range(LANES):
+        total[lane] = 1e-300
+    for degree in range(work.coefficients.shape[1]):
+        left, right = work.coefficients[0, degree], work.coefficients[1, degree]
+        for lane in range(LANES):
+            total[lane] += left[lane] * right[lane]
+    for lane in range(LANES):
+        excess[lane] += log(total[lane])

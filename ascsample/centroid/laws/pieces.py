@@ -1,0 +1,129 @@
+"""Kernels over a law whose logit is a polynomial between edges, and may jump at them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._kernels.jit import inner_kernel, lean_kernel
+from ..._types import Floats
+from .law import FAR, NODES, WEIGHTS
+
+DEGREE = 16
+
+
+class Pieces(NamedTuple):
+    """Piece i lies between edges i and i + 1. Where `below` and `upto` differ, the edge is an atom."""
+
+    edges: Floats
+    below: Floats  # the logit of P(Y < edge)
+    upto: Floats  # the logit of P(Y ≤ edge)
+    series: (
+        Floats  # a row a piece: a centre, a factor, and coefficients in (y − centre)·factor, highest first
+    )
+
+
+@inner_kernel
+def _last_not_above(rising: Floats, value: float) -> int:
+    """Return −1 if all are above."""
+    low, high = -1, rising.size
+    while high - low > 1:
+        middle = (low + high) >> 1
+        if rising[middle] <= value:
+            low = middle
+        else:
+            high = middle
+    return low
+
+
+@inner_kernel
+def _logit_and_slope(series: Floats, piece: int, value: float) -> tuple[float, float]:
+    u = (value - series[piece, 0]) * series[piece, 1]
+    logit = slope = 0.0
+    for column in range(2, DEGREE + 3):
+        slope = slope * u + logit
+        logit = logit * u + series[piece, column]
+    return logit, slope * series[piece, 1]
+
+
+@inner_kernel
+def tails(logit: float) -> tuple[float, float]:
+    """Return P(Y ≤ y) and P(Y > y)."""
+    odds = math.exp(-abs(logit))
+    larger = 1.0 / (1.0 + odds)
+    return (larger, odds * larger) if logit > 0.0 else (odds * larger, larger)
+
+
+@inner_kernel
+def logit_at(law: Pieces, value: float) -> float:
+    piece = _last_not_above(law.edges, value)
+    if piece < 0 or piece == len(law.series):
+        return -FAR if piece < 0 else FAR
+    return _logit_and_slope(law.series, piece, value)[0]
+
+
+@inner_kernel
+def quantile_at(law: Pieces, logit: float) -> float:
+    """Newton's method, which bisects where a step would leave the bracket."""
+    piece = max(_last_not_above(law.below, logit), 0)
+    if piece == len(law.series) or logit <= law.upto[piece]:
+        return float(law.edges[piece])
+    low, high = law.edges[piece], law.edges[piece + 1]
+    close_enough = 1e-9 * (high - low)  # the step that is still taken squares this
+    value = low + (high - low) * (logit - law.upto[piece]) / (law.below[piece + 1] - law.upto[piece])
+    for _ in range(60):
+        reached, slope = _logit_and_slope(law.series, piece, value)
+        step = (logit - reached) / slope
+        if abs(step) <= close_enough:
+            return float(value + step)
+        if reached < logit:
+            low = value
+        else:
+            high = value
+        value = value + step if low < value + step < high else 0.5 * (low + high)
+    return float(value)
+
+
+@lean_kernel
+def fill_logits(law: Pieces, values: Floats, out: Floats) -> None:
+    for i in range(values.size):
+        out[i] = logit_at(law, values[i])
+
+
+@lean_kernel
+def fill_quantiles(law: Pieces, logits: Floats, out: Floats) -> None:
+    for i in range(logits.size):
+        out[i] = quantile_at(law, logits[i])
+
+
+def empty_rule(law: Pieces, cuts: int) -> Floats:
+    """Return room for the nodes and the weights of `fill_rule`."""
+    return np.empty((2, (NODES.size + 1) * (law.edges.size + cuts)))
+
+
+@lean_kernel
+def fill_rule(law: Pieces, cuts: Floats, low: float, high: float, out: Floats) -> int:
+    """Set nodes and weights for the part of the law in [low, high], and return their number."""
+    count = next_cut = 0
+    for piece in range(law.edges.size):
+        below, upto = law.below[piece], law.upto[piece]
+        if below != upto and low <= law.edges[piece] <= high:
+            out[0, count] = law.edges[piece]
+            out[1, count] = tails(upto)[0] * tails(below)[1] * -math.expm1(below - upto)
+            count += 1
+        if piece == len(law.series) or upto == law.below[piece + 1]:
+            continue
+        start, stop = max(law.edges[piece], low), min(law.edges[piece + 1], high)
+        while start < stop:
+            while next_cut < cuts.size and cuts[next_cut] <= start:
+                next_cut += 1
+            end = min(cuts[next_cut], stop) if next_cut < cuts.size else stop
+            for i in range(NODES.size):
+                node = start + (end - start) * NODES[i]
+                logit, slope = _logit_and_slope(law.series, piece, node)
+                lower, upper = tails(logit)
+                out[0, count] = node
+                out[1, count] = (end - start) * WEIGHTS[i] * slope * lower * upper
+                count += 1
+            start = end
+    return count
