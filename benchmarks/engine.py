@@ -65,7 +65,7 @@ def twelve_cases():
 
 def large_k():
     """The cost peaks where a few dozen features are in doubt, so σ takes fine steps."""
-    sigmas = [0.3 * 1.04**step for step in range(100)]
+    sigmas = [0.3 * 1.06**step for step in range(68)]
     for k in (400, 10**4, 10**6, 10**9):
         times = {
             (d, sigma): capacity_time(d, k, sigma, tol=0.01, seeds=[1000])

@@ -23,8 +23,6 @@ from ..laws.scores import Contest
 _CUTS = np.arange(-39.0, 40.0, 3.0)
 _ROUNDING = 4e-16
 _RELATIVE_STEP = 1e-3  # for the slope of the corrections, which are of order 1
-# The first term left out has been at most this share of its guess; benchmarks/bias.py measures it.
-_SAFETY = 1.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,9 +133,9 @@ def expand(contest: Contest, beta: float, slope: bool = False) -> Expansion:
     swapping = [coins.counts * special.expit(coins.log_odds) for coins in sides]
     swaps = max(float(numbers.sum()) for numbers in swapping)
     size = float(np.abs(terms).sum())
-    left_out = _SAFETY * size * min(1.0, 1 / v + size / (1 + w / v)) + _roughness(
-        contest, beta, tilt, cumulants, main
-    )
+    # The next order, guessed from this one; benchmarks/bias.py checks the guess.
+    left_out = size * min(1.0, 1 / v + size / (1 + w / v))
+    left_out += _roughness(contest, beta, tilt, cumulants, main)
     rounding = contest.error * main + _ROUNDING * (main + swaps * (abs(tilt) + beta * abs(contest.gap)))
     fluctuation = 1 + w / v
     if not slope:
