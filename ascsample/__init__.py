@@ -43,6 +43,9 @@ _MODULES = {
     "select_rank": "models.rank.selection",
     "fit_roles": "models.roles.model",
     "select_roles": "models.roles.selection",
+    "gibbs_laws": "centroid.gibbs_laws",
+    "dimension_study": "figures.study",
+    "load_study": "figures.study",
     "SubsetDistribution": "subsets.distribution",
     "uniform_supports": "subsets.uniform",
 }
@@ -66,12 +69,15 @@ __all__ = [
     "cost_table",
     "cut_capacity",
     "denoise",
+    "dimension_study",
     "expected_log_partition",
     "fit_roles",
     "fit_two_exponentials",
     "generalization_capacity",
+    "gibbs_laws",
     "information_curve",
     "information_gradient",
+    "load_study",
     "make_sparse_centroid",
     "mixture_capacity",
     "required_samples",
@@ -95,6 +101,7 @@ if TYPE_CHECKING:
         information_gradient,
     )
     from .centroid.estimators.uniform import UniformBiasWarning
+    from .centroid.gibbs_laws import gibbs_laws
     from .centroid.model import make_sparse_centroid
     from .centroid.noise import MixtureNoise
     from .centroid.planning import required_samples
@@ -104,6 +111,7 @@ if TYPE_CHECKING:
     from .experiments.cost_table import cost_table
     from .experiments.fit import fit_two_exponentials
     from .experiments.sweep import sweep
+    from .figures.study import dimension_study, load_study
     from .models.clusters.assignments import assignment_capacity, assignment_information
     from .models.clusters.mixture import mixture_capacity
     from .models.clusters.selection import select_clusters

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ._table import Table, table_of
 from ._types import Floats, Ints
 
 if TYPE_CHECKING:
@@ -105,6 +106,13 @@ class Capacity(Frozen):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
+class Ascent(Capacity):
+    """A Capacity found by climbing. `path` has a row for each step: beta, gradient (df/dβ) and its stderr."""
+
+    path: Table
+
+
+@dataclass(frozen=True, repr=False, eq=False)
 class Curve(Frozen):
     """Information in nats along a grid: the arrays `beta`, `value` and `stderr`.
 
@@ -128,15 +136,22 @@ class Curve(Frozen):
             raise AttributeError('only a curve over hard sets, made with weights="hard", has gamma')
         return self.beta
 
-    def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw the curve with a band of two standard errors, and return the axes."""
-        from ._output.plotting import axes_or_new
+    def to_pandas(self) -> Any:
+        """Return a DataFrame with the columns beta (or gamma), value and stderr."""
+        return table_of(**{self.parameter: self.beta}, value=self.value, stderr=self.stderr).to_pandas()
+
+    def plot(self, ax: Axes | None = None, **style: Any) -> Axes:
+        """Draw the curve with a band of two standard errors, and return the axes.
+
+        `style` holds properties of the line, such as `label` and `color`.
+        """
+        from ._output.plotting import axes_or_new, styled
 
         ax = axes_or_new(ax)
         order = np.argsort(self.beta)
         x, y = self.beta[order], self.value[order]
         error = 2 * self.stderr[order]
-        (line,) = ax.plot(x, y, marker="o" if x.size < 2 else None)
+        (line,) = ax.plot(x, y, **styled(style, marker="o" if x.size < 2 else None))
         ax.fill_between(x, y - error, y + error, color=line.get_color(), alpha=0.2, linewidth=0)
         if self.capacity is not None and np.isfinite(self.capacity.beta):
             ax.plot(self.capacity.beta, self.capacity.value, "o", color=line.get_color())
@@ -167,22 +182,22 @@ class Selection(Frozen):
     parameter: str
     reason: str
 
-    def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw capacity against the candidates, with two standard errors, and return the axes."""
+    def to_pandas(self) -> Any:
+        """Return a DataFrame with the columns candidate, capacity and stderr."""
+        return table_of(candidate=self.candidates, capacity=self.capacity, stderr=self.stderr).to_pandas()
+
+    def plot(self, ax: Axes | None = None, **style: Any) -> Axes:
+        """Draw capacity against the candidates, with two standard errors, and return the axes.
+
+        `style` holds properties of the line, such as `label` and `color`.
+        """
         from matplotlib.ticker import MaxNLocator
 
-        from ._output.plotting import BLUE, GREEN, axes_or_new
+        from ._output.plotting import BLUE, GREEN, axes_or_new, styled
 
         ax = axes_or_new(ax)
-        ax.errorbar(
-            self.candidates,
-            self.capacity,
-            2 * self.stderr,
-            fmt="o-",
-            color=BLUE,
-            capsize=3,
-            label="capacity ± 2 standard errors",
-        )
+        style = styled(style, marker="o", color=BLUE, capsize=3, label="capacity ± 2 standard errors")
+        ax.errorbar(self.candidates, self.capacity, 2 * self.stderr, **style)
         ax.axvline(self.best, color=GREEN, label=f"chosen: {self.best}")
         ax.set(xlabel=self.parameter, ylabel="capacity (nats a row)")
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))

@@ -1,5 +1,6 @@
 """A small table of results that needs no pandas."""
 
+import html
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -51,11 +52,26 @@ class Table:
 
         return require("pandas", "learn").DataFrame({column: self[column] for column in self.columns})
 
+    def _shown(self) -> list[list[str]]:
+        """Spell the rows, or of a long table the first and the last."""
+        gap = ("…",) * len(self.columns)
+        rows = self.rows if len(self) <= 60 else (*self.rows[:25], gap, *self.rows[-25:])
+        return [[short(cell) if isinstance(cell, int | float) else str(cell) for cell in row] for row in rows]
+
     def __repr__(self) -> str:
-        shown = (
-            self.rows if len(self) <= 60 else (*self.rows[:25], ("…",) * len(self.columns), *self.rows[-25:])
+        return align([self.columns, *self._shown()])
+
+    def _repr_html_(self) -> str:
+        def row(cells: Sequence[str], tag: str) -> str:
+            return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+        body = "".join(row(cells, "td") for cells in self._shown())
+        # The classes keep a notebook from reading text between dollar signs as mathematics.
+        return (
+            '<table class="tex2jax_ignore mathjax_ignore">'
+            f"<thead>{row(self.columns, 'th')}</thead><tbody>{body}</tbody></table>"
         )
-        text = [
-            [short(cell) if isinstance(cell, int | float) else str(cell) for cell in row] for row in shown
-        ]
-        return align([self.columns, *text])
+
+
+def table_of(**columns: NDArray[Any]) -> Table:
+    return Table(tuple(columns), tuple(zip(*(column.tolist() for column in columns.values()), strict=True)))

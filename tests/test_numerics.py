@@ -123,3 +123,10 @@ def test_maximise_finds_the_higher_of_two_peaks_and_both_ends():
 def test_the_least_whole_number_is_found_from_any_start(root, start, shape):
     assert least_reaching(lambda n: shape(float(n - root)), start, most=10**12) == root
     assert root == 1 or least_reaching(lambda n: shape(float(n - root)), start, most=root - 1) is None
+
+
+@pytest.mark.parametrize("dimensions", [128, 129])  # the last that is stored, and the first that is not
+def test_the_net_is_scipys(dimensions):
+    net, engine = sobol._net(dimensions, 18), stats.qmc.Sobol(dimensions, scramble=False)
+    assert np.array_equal(net.first_points, sobol._reversed_words(engine.random(sobol.LANES)))
+    assert np.array_equal(net.strides, sobol.directions_from_scipy(dimensions, 18)[:, 7:])

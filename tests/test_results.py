@@ -64,3 +64,22 @@ def test_a_refused_number_never_looks_like_its_limit(call, ending):
     with pytest.raises(ValueError) as refusal:
         call()
     assert str(refusal.value).endswith(ending)
+
+
+def test_curves_are_at_home_in_a_notebook():
+    pytest.importorskip("pandas")
+    curve = asc.information_curve([1, 2], 20, 2, 3, draws=32, rng=0)
+    assert curve.to_pandas().to_dict("list") == {
+        name: getattr(curve, name).tolist() for name in ("beta", "value", "stderr")
+    }
+    channel = asc.simulate_channel(8, 2, 3, sizes=[2, 4], draws=10, rng=0)
+    for result in (curve, channel, asc.select_rank(np.eye(12), max_rank=2, rng=0)):
+        ax = result.plot(label="mine", c="black", ls=":")
+        assert "mine" in ax.get_legend_handles_labels()[1]
+        assert (ax.lines[0].get_color(), ax.lines[0].get_linestyle()) == ("black", ":")
+
+
+def test_a_table_shows_as_html_with_text_escaped():
+    page = asc.Table(("a<b",), (("<script>&",), (0.5,)))._repr_html_()
+    assert "<th>a&lt;b</th>" in page
+    assert "<td>&lt;script&gt;&amp;</td></tr><tr><td>0.5</td>" in page

@@ -6,16 +6,25 @@ Both are Chebyshev interpolants of SciPy's functions, made at import.
 import math
 from collections.abc import Callable
 
+import numpy as np
 from numpy.polynomial import Chebyshev, chebyshev
 from scipy import special
 
 from .._types import Floats
 from .intrinsics import horner
 from .jit import inline_kernel
-from .vector import exp, log
+from .vector import bits_to_float, economised, exp, log
 
 _LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 _LOG_HALF = math.log(0.5)
+# cos(πx) and sin(πx)/x as polynomials in x², to 1e-11 for |x| ≤ 1.
+_COSINE = economised([(-(math.pi**2)) ** n / math.factorial(2 * n) for n in range(16)], 0.0, 1.0, 8)
+_SINE = economised(
+    [math.pi * (-(math.pi**2)) ** n / math.factorial(2 * n + 1) for n in range(16)], 0.0, 1.0, 8
+)
+_ANGLE_BITS = np.uint64(22)  # the other 42 bits of a word give radii up to 7.7
+_ANGLE_MASK = np.uint64(2**22 - 1)
+_TWO_52 = np.float64(2.0**52).view(np.uint64)
 
 
 def _interpolant(
@@ -67,3 +76,13 @@ def log_mills_ratio(y: float) -> float:
     log_density = -0.5 * y * y - _LOG_SQRT_2PI
     reflected = 1.0 - ratio * exp(log_density)
     return log(reflected if y < 0.0 else ratio) - (log_density if y < 0.0 else 0.0)
+
+
+@inline_kernel
+def normal_pair(word: np.uint64) -> tuple[float, float]:
+    """Turn 64 random bits into two independent normal numbers, by Box and Muller's method."""
+    # Whole numbers become floats through their bits, since AVX2 has no such conversion.
+    tail = (bits_to_float((word >> _ANGLE_BITS) | _TWO_52) - 2.0**52 + 0.5) * 2.0**-42
+    turn = (bits_to_float((word & _ANGLE_MASK) | _TWO_52) - 2.0**52 + 0.5) * 2.0**-21 - 1.0
+    radius = math.sqrt(-2.0 * log(tail))
+    return radius * horner(_COSINE, turn * turn), radius * turn * horner(_SINE, turn * turn)

@@ -4,8 +4,10 @@ Kernels use SplitMix64 (Steele, Lea and Flood 2014), whose n-th output can be co
 """
 
 import hashlib
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._types import Ints, Seed
 from .jit import inline_kernel, lean_kernel
@@ -52,6 +54,12 @@ def sub_key(key: np.uint64, position: int) -> np.uint64:
     """Return `random_word` to Python, where NumPy would warn that the products wrap around."""
     with np.errstate(over="ignore"):
         return random_word(key, position)
+
+
+def sub_keys(key: np.uint64, first: int, last: int) -> NDArray[np.uint64]:
+    """Return the `sub_key` of each position in a range."""
+    positions: Any = np.arange(first, last, dtype=np.uint64)
+    return np.array(sub_key(key, positions), ndmin=1)
 
 
 @inline_kernel

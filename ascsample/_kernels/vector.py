@@ -24,17 +24,17 @@ _TWO_52_BITS = np.float64(2.0**52).view(np.uint64)
 _MANTISSA = np.uint64(2**52 - 1)
 
 
-def _economised(series: list[float], low: float, high: float, degree: int) -> tuple[float, ...]:
+def economised(series: list[float], low: float, high: float, degree: int) -> tuple[float, ...]:
     """Shorten a power series on [low, high] by dropping its last Chebyshev terms; highest power first."""
     short = Polynomial(series).convert(kind=Chebyshev, domain=[low, high]).truncate(degree + 1)
     return tuple(float(c) for c in short.convert(kind=Polynomial).coef[::-1])
 
 
 # exp(r) = 1 + r + r²·P(r) for |r| ≤ ln(2)/2, and log((1+s)/(1−s)) = 2s + s³·Q(s²) for |s| ≤ 3 − 2√2.
-_EXP_TAIL = _economised([1 / math.factorial(n) for n in range(2, 18)], -0.3466, 0.3466, 9)
-_LOG_TAIL = _economised([2 / n for n in range(3, 31, 2)], 0.0, 0.02944, 6)
+_EXP_TAIL = economised([1 / math.factorial(n) for n in range(2, 18)], -0.3466, 0.3466, 9)
+_LOG_TAIL = economised([2 / n for n in range(3, 31, 2)], 0.0, 0.02944, 6)
 # 2^r = 1 + r·R(r) for |r| ≤ 1/2.
-_EXP2_TAIL = _economised([math.log(2) ** n / math.factorial(n) for n in range(1, 18)], -0.5, 0.5, 9)
+_EXP2_TAIL = economised([math.log(2) ** n / math.factorial(n) for n in range(1, 18)], -0.5, 0.5, 9)
 
 
 @inline_kernel

@@ -7,6 +7,7 @@ and gives errors closer to normal than a linear scramble does.
 import math
 from collections.abc import Callable
 from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -46,16 +47,26 @@ def _reversed_words(points: Floats) -> NDArray[np.uint32]:
     return mirrored
 
 
-@lru_cache(maxsize=16)
-def _net(dimensions: int, bits: int) -> Net:
-    from scipy.stats import qmc  # slow to import, and only this method needs it
+def directions_from_scipy(dimensions: int, bits: int) -> NDArray[np.uint32]:
+    """Return points number 1, 2, 4, … as columns. Any other is the exclusive or of those of its bits."""
+    from scipy.stats import qmc
 
     engine = qmc.Sobol(dimensions, scramble=False)
-    first_points = engine.random(LANES)
-    strides = [
-        engine.fast_forward(2**bit - engine.num_generated).random(1)[0] for bit in range(_LANE_BITS, bits)
-    ]
-    return Net(_reversed_words(first_points), _reversed_words(np.array(strides)))
+    points = [engine.fast_forward(2**bit - engine.num_generated).random(1)[0] for bit in range(bits)]
+    return _reversed_words(np.array(points))
+
+
+@lru_cache(maxsize=16)
+def _net(dimensions: int, bits: int) -> Net:
+    # directions_from_scipy(128, _MAX_BITS), stored because importing scipy.stats takes most of a second.
+    stored = np.load(Path(__file__).with_name("sobol_directions.npy"))
+    directions = (
+        stored[:dimensions, :bits] if dimensions <= len(stored) else directions_from_scipy(dimensions, bits)
+    )
+    points = np.zeros((dimensions, 1), np.uint32)
+    for bit in range(_LANE_BITS):
+        points = np.hstack([points, points ^ directions[:, bit, None]])
+    return Net(np.ascontiguousarray(points), np.ascontiguousarray(directions[:, _LANE_BITS:]))
 
 
 @inline_kernel

@@ -1,9 +1,10 @@
 """Write files so that a reader sees the old content or the new, never a part."""
 
+import contextlib
 import csv
 import io
 import os
-import tempfile
+import sys
 import uuid
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -14,12 +15,28 @@ PathLike = str | os.PathLike[str]
 _unfinished: set[Path] = set()
 
 
+def is_standard_output(path: PathLike) -> bool:
+    with contextlib.suppress(OSError):
+        return os.path.samestat(os.stat(path), os.fstat(1))
+    return False
+
+
+def _draft_in(folder: Path) -> Path:
+    return folder / f".{uuid.uuid4().hex}.tmp"
+
+
 def write_atomically(path: PathLike, content: bytes) -> None:
-    target = Path(os.path.realpath(path))
-    if target.exists() and not target.is_file() and not target.is_dir():
-        target.write_bytes(content)  # a device or a pipe is written to, not replaced
+    """A stream, a device or a pipe is written to, and not replaced."""
+    if is_standard_output(path):
+        sys.stdout.flush()
+        with open(1, "wb", closefd=False) as stream:
+            stream.write(content)
         return
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    if os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path):
+        Path(path).write_bytes(content)
+        return
+    target = Path(os.path.realpath(path))
+    draft = _draft_in(target.parent)
     _unfinished.add(draft)
     try:
         with open(draft, "xb") as file:
@@ -48,7 +65,9 @@ def prepare_folder(folder: PathLike) -> Path:
     path = Path(folder)
     try:
         path.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=path).close()
+        probe = _draft_in(path)  # not `tempfile`, which on Windows retries a denied folder almost forever
+        probe.touch(exist_ok=False)
+        probe.unlink()
     except OSError as error:
         cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
         raise OSError(f"cannot write to the folder {path}: {cause}") from None
@@ -58,6 +77,8 @@ def prepare_folder(folder: PathLike) -> Path:
 def prepare_file(file: PathLike) -> Path:
     """Prove that `file` can be written, without touching it."""
     path = Path(file)
+    if is_standard_output(path):
+        return path
     if path.is_dir():
         raise OSError(f"cannot write {path}: it is a folder")
     if path.exists() and not os.access(path, os.W_OK):

@@ -5,6 +5,8 @@ import warnings
 
 _PACKAGE = __name__.partition(".")[0]
 _PATIENCE = 10.0  # seconds
+# What one library says to another, which a user can do nothing about.
+DEPRECATIONS = DeprecationWarning, PendingDeprecationWarning, FutureWarning
 
 
 def warn_user(warning: Warning) -> None:

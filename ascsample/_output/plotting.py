@@ -3,16 +3,23 @@
 import io
 import warnings
 from pathlib import Path
+from typing import Any
 
+from matplotlib import cbook, rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from .files import PathLike, write_atomically
+from .notices import DEPRECATIONS, warn_user
+from .pictures import DPI
 
 BLUE, RED, GREEN, ORANGE, GREY = "#1f5fbf", "#d62728", "#11805a", "#e08a00", "#666666"
 
 # No dates, so that drawing the same figure again gives the same bytes.
 _METADATA: dict[str, dict[str, None]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
+# Journals ask for TrueType fonts; and without a salt, the ids in an SVG file are random.
+_SAVING: dict[Any, Any] = {"pdf.fonttype": 42, "svg.hashsalt": "ascsample"}
 
 
 def new_figure(width: float, height: float) -> Figure:
@@ -33,13 +40,19 @@ def literal(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
-def save_figure(figure: Figure, path: PathLike) -> None:
+def styled(style: dict[str, Any], **defaults: Any) -> dict[str, Any]:
+    """Lay a user's line properties, in any of matplotlib's spellings, over ours."""
+    return defaults | cbook.normalize_kwargs(style, Line2D)
+
+
+def save_figure(figure: Figure, path: PathLike, dpi: float = DPI) -> None:
     """Write a PNG, PDF or SVG file, as the suffix says."""
     kind = Path(path).suffix.lower().lstrip(".")
     content = io.BytesIO()
-    with warnings.catch_warnings(record=True) as caught:
+    with warnings.catch_warnings(record=True) as caught, rc_context(_SAVING):
         warnings.simplefilter("always")
-        figure.savefig(content, format=kind, dpi=130, metadata=_METADATA[kind])
-    if caught:  # one line, where matplotlib would give one for each character that its font lacks
-        warnings.warn(f"in drawing {path}: {caught[0].message}", stacklevel=2)
+        figure.savefig(content, format=kind, dpi=dpi, metadata=_METADATA[kind])
+    messages = [each.message for each in caught if not issubclass(each.category, DEPRECATIONS)]
+    if messages:  # one line, where matplotlib would give one for each character that its font lacks
+        warn_user(UserWarning(f"in drawing {path}: {messages[0]}"))
     write_atomically(path, content.getvalue())

@@ -68,6 +68,7 @@ def generalization_capacity(
         estimator, and warns where it is biased. "gibbs" climbs the paper's sampled gradient.
     search : "auto", "grid" or "ascent"
         "auto" uses the closed form n/(2σ²) where it holds, and the grid if `betas` is given.
+        An ascent's result has a `path`: a Table of each β visited, with df/dβ there.
     betas : array_like, optional
         The grid; for ascent, the starting points, which also bound it. A best β at its edge gets a warning.
     tol : float, optional

@@ -101,6 +101,17 @@ def checked_sizes(d: Any, k: Any) -> tuple[int, int]:
 def checked_model(
     d: Any, k: Any, sigma: Any, n: Any, noise: Any = "gaussian", loss: Any = "l2", location: Any = "mean"
 ) -> Model:
+    for name, value in {
+        "d": d,
+        "k": k,
+        "sigma": sigma,
+        "n": n,
+        "noise": noise,
+        "loss": loss,
+        "location": location,
+    }.items():
+        if isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) != 0:
+            raise TypeError(f"{name} must be a single value, got {len(value)} of them; use sweep for several")
     model = Model(
         *checked_sizes(d, k),
         _checks.positive("sigma", sigma),

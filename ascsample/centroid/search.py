@@ -5,7 +5,6 @@ The maximum of a noisy curve is biased upwards; a value from fresh draws is not.
 
 import math
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
@@ -13,7 +12,8 @@ from .._kernels.random import child_key
 from .._montecarlo import peak
 from .._montecarlo.averaging import Average, IndependentSampler
 from .._montecarlo.search import ascend, octaves
-from .._results import Capacity
+from .._results import Ascent, Capacity
+from .._table import Table
 from .._types import Floats
 from ..subsets.counting import log_binomial
 from . import pairs
@@ -123,7 +123,10 @@ def capacity_work(model: Model, options: Options, plan: Plan) -> float:
     return _search_work(model, options, plan) + likely_work(model, _value_plan(plan))
 
 
-def _choose_beta(model: Model, options: Options, plan: Plan, key: np.uint64) -> float:
+def _choose_beta(
+    model: Model, options: Options, plan: Plan, key: np.uint64, path: dict[float, Average]
+) -> float:
+    """An ascent enters in `path` the slope at each β that it visits."""
     if not model.is_gaussian and (not model.smaller_side or model.loses_without_bound):
         return 0.0
     typical = typical_beta(model)
@@ -138,23 +141,24 @@ def _choose_beta(model: Model, options: Options, plan: Plan, key: np.uint64) -> 
     def curve(betas: Floats, count: int) -> Average:
         return estimate_information(f(betas, model), value_plan.with_draws(count), key)
 
-    @cache
     def slope(beta: float) -> float:
-        result = estimate_information(df_dbeta(np.array([beta]), model), plan.with_draws(draws), key)
-        return float(result.value[0])
+        if beta not in path:
+            path[beta] = estimate_information(df_dbeta(np.array([beta]), model), plan.with_draws(draws), key)
+        return float(path[beta].value[0])
 
     if betas is None:
         scan_draws = min(draws, plan.estimator.scan_draws)
         return peak.best_beta(
             curve, typical, scan_draws=scan_draws, draws=draws, tol=plan.effort.tol, limit=MAX_BETA
         )
+    if _is_climbing(options, plan) and betas.size:
+        start, climb = _basin(betas, curve(betas, draws), typical)
+        slope(start)  # a path has at least its start
+        return ascend(slope, start, betas[0], betas[-1]) if climb else start
     if betas.size < 2:
         return float(betas.sum())
     scan = curve(betas, draws)
-    if not _is_climbing(options, plan):
-        return _start_of_plateau(betas, scan.value) or float(betas[np.argmax(scan.value)])
-    start, climb = _basin(betas, scan, typical)
-    return ascend(slope, start, betas[0], betas[-1]) if climb else start
+    return _start_of_plateau(betas, scan.value) or float(betas[np.argmax(scan.value)])
 
 
 def edge_warning(model: Model, options: Options, result: Capacity) -> Warning | None:
@@ -184,6 +188,11 @@ def as_capacity(result: Average, beta: float, method: str) -> Capacity:
 
 def find_capacity(model: Model, options: Options, plan: Plan, key: np.uint64) -> Capacity:
     plan.effort.expect(_search_work(model, options, plan) + sure_work(model, _value_plan(plan), betas=1))
-    beta = _choose_beta(model, options, plan, child_key(key, "search"))
+    path: dict[float, Average] = {}
+    beta = _choose_beta(model, options, plan, child_key(key, "search"), path)
     result = estimate_information(f(np.array([beta]), model), _value_plan(plan), key)
-    return as_capacity(result, beta, plan.method)
+    capacity = as_capacity(result, beta, plan.method)
+    if not _is_climbing(options, plan):
+        return capacity
+    steps = tuple((float(at), float(slope.value[0]), float(slope.stderr[0])) for at, slope in path.items())
+    return Ascent(**vars(capacity), path=Table(("beta", "gradient", "stderr"), steps))

@@ -65,6 +65,6 @@ def cost_options(arguments: argparse.Namespace) -> dict[str, Any]:
     return {"noise": noise, "loss": arguments.loss, "location": arguments.location}
 
 
-def estimator_options(arguments: argparse.Namespace, default_method: str) -> dict[str, Any]:
+def estimator_options(arguments: argparse.Namespace, default_method: str | None) -> dict[str, Any]:
     method = arguments.method or default_method
     return {"method": method, "draws": arguments.draws, "tol": arguments.tol, "supports": arguments.supports}

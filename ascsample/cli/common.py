@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from .._montecarlo.threads import thread_count
-from .._output.files import prepare_file
+from .._output.files import is_standard_output, prepare_file
+from .._output.pictures import FORMATS
 from .._table import Table
 from .dimensions import whole_number
 
@@ -35,6 +36,10 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--workers", type=_workers, default=-1, help="threads; -1 for all cores (the default)"
     )
+    add_json_flag(parser)
+
+
+def add_json_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON instead of text")
 
 
@@ -43,7 +48,7 @@ def add_folder_flag(parser: argparse.ArgumentParser) -> None:
 
 
 def _picture_path(text: str) -> Path:
-    if Path(text).suffix.lower() not in (".png", ".pdf", ".svg"):
+    if Path(text).suffix.lower()[1:] not in FORMATS:
         raise argparse.ArgumentTypeError(f"{text} must end in .png, .pdf or .svg")
     return Path(text)
 
@@ -126,10 +131,12 @@ def report(
         print(f"ascsample: note: {printable(note)}", file=sys.stderr)
     data = data if notes is None else data | {"notes": notes}
     written = list(files)
+    # A table that goes to standard output has that to itself.
+    stream = sys.stderr if any(map(is_standard_output, written)) else sys.stdout
     if arguments.json:
-        print(json.dumps(_plain(data | {"files": written}), indent=2))
+        print(json.dumps(_plain(data | {"files": written}), indent=2), file=stream)
     else:
         if text:
-            print(text)
+            print(text, file=stream)
         if written:
-            print("wrote", ", ".join(map(str, written)))
+            print("wrote", ", ".join(map(str, written)), file=stream)

@@ -1,6 +1,8 @@
 """Choose the subcommand, and turn errors, warnings and Ctrl-C into single lines."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -12,10 +14,12 @@ from typing import NoReturn
 
 from .. import __version__
 from .._output.files import discard_unfinished
+from .._output.notices import DEPRECATIONS
 
 # Each has a module in `commands/`, which is imported only when it is asked for.
 COMMANDS = {
     "highdim": "sweep d and draw the paper's Figures 1 and 2",
+    "plot": "redraw a figure from the JSON file that highdim saved beside it",
     "capacity": "compute one capacity of the sparse centroid",
     "table": "compare the four costs under the three noises: the paper's Table I",
     "channel": "simulate the communication protocol, and plot its error rate",
@@ -58,6 +62,8 @@ def _run_and_report(argv: Sequence[str]) -> int:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
+            for category in DEPRECATIONS:
+                warnings.simplefilter("ignore", category)
             warnings.showwarning = lambda message, *details, **named: _say("warning", message)
             _parse_and_run(argv)
         sys.stdout.flush()
@@ -79,6 +85,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a narrow console must not lose a result
+    # The libraries make a million lasting objects. Searching those for garbage would take a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     status = [1]
     arguments = sys.argv[1:] if argv is None else argv
     # The work gets a thread of its own, so that Ctrl-C is seen even inside a kernel or the compiler.

@@ -46,16 +46,15 @@ class ChannelResult:
     beta: float
     draws: int
 
-    def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw the error rate against log M, beside the bound and the capacity."""
-        from .._output.plotting import BLUE, GREEN, RED, axes_or_new
+    def plot(self, ax: Axes | None = None, **style: Any) -> Axes:
+        """Draw the error rate against log M, in a line `style`, beside the bound and the capacity."""
+        from .._output.plotting import BLUE, GREEN, RED, axes_or_new, styled
 
         ax, table = axes_or_new(ax), self.table
         rate, error = np.log(table["size"]), table["error"]
         spread = [error - table["error_low"], table["error_high"] - error]
-        ax.errorbar(
-            rate, error, spread, fmt="o-", color=BLUE, capsize=3, label="measured error (95% interval)"
-        )
+        style = styled(style, marker="o", color=BLUE, capsize=3, label="measured error (95% interval)")
+        ax.errorbar(rate, error, spread, **style)
         bound = r"bound $\mathrm{E}\,\min(1, M e^{-I})$ ± 2 standard errors"
         ax.errorbar(
             rate, table["bound"], 2 * table["bound_stderr"], fmt="s--", color=RED, capsize=3, label=bound

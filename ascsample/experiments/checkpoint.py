@@ -6,6 +6,7 @@ only the last line, which is dropped on resuming.
 
 import json
 import os
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -85,7 +86,8 @@ class Checkpoint:
             self._torn = True
 
     def save(self, point: int, result: Capacity) -> None:
+        record = {field.name: getattr(result, field.name) for field in fields(Capacity)}
         with open(self._path, "ab") as file:
-            file.write(_line({"point": point, **vars(result)}))
+            file.write(_line({"point": point, **record}))
             file.flush()
             os.fsync(file.fileno())

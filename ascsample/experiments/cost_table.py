@@ -23,7 +23,7 @@ from ..centroid.objective import f
 from ..centroid.search import typical_beta
 from ..centroid.unseen import allowance
 from ..subsets.pairs import pair_information
-from .sweep import as_axis
+from .points import as_axis
 
 PAPER_SIGMAS = (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 20)
 COSTS = {"1bar": ("l1", "mean"), "1med": ("l1", "median"), "2bar": ("l2", "mean"), "2med": ("l2", "median")}

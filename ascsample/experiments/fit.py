@@ -4,7 +4,8 @@ For given rates the amplitudes are a linear problem (variable projection). So ev
 of rates is tried, and SciPy's least squares polishes the most promising pairs.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -16,25 +17,49 @@ from .._types import Floats
 MIN_POINTS = 4
 _STARTS = 8
 _GRID_SIDE = 30
+_STEEPEST = 20.0  # a term that changes by more nats between the two outermost points shows in one alone
+_LARGEST_EXPONENT = 500.0  # over the span of x; the amplitude at its start then stays a normal number
+_PLAIN_EXPONENT = 25.0  # beyond this at the first x, a and c are too far from the data to be worth printing
 
 
 @dataclass(frozen=True)
 class TwoExponentials:
-    """The curve a·e^(bx) + c·e^(dx) with b ≤ d; call it with x. `rms` is its residual on the data."""
+    """The curve a·e^(bx) + c·e^(dx) with b ≤ d; call it with x. `rms` is its residual on the data.
+
+    Far from x = 0, `a` and `c` may overflow or vanish. The curve is therefore held as the two terms'
+    `amplitudes` at x = `origin`.
+    """
 
     a: float
     b: float
     c: float
     d: float
     rms: float
+    origin: float = field(default=0.0, repr=False)
+    amplitudes: tuple[float, float] | None = field(default=None, repr=False)
 
     def __call__(self, x: ArrayLike) -> Any:
-        points = np.asarray(x, dtype=float)
-        return self.a * np.exp(self.b * points) + self.c * np.exp(self.d * points)
+        steps = np.asarray(x, dtype=float) - self.origin
+        first, second = self.amplitudes or (self.a, self.c)
+        return first * np.exp(self.b * steps) + second * np.exp(self.d * steps)
 
     def __str__(self) -> str:
-        sign = "-" if self.c < 0 else "+"
-        return f"y = {self.a:.4g}·exp({self.b:.4g}·x) {sign} {abs(self.c):.4g}·exp({self.d:.4g}·x)"
+        (first, second), x = (self.a, self.c), "x"
+        if self.amplitudes and max(abs(self.b), abs(self.d)) * abs(self.origin) > _PLAIN_EXPONENT:
+            first, second = self.amplitudes
+            x = f"(x {'-' if self.origin > 0 else '+'} {abs(self.origin):.15g})"
+        sign = "-" if second < 0 else "+"
+        return f"y = {first:.4g}·exp({self.b:.4g}·{x}) {sign} {abs(second):.4g}·exp({self.d:.4g}·{x})"
+
+
+def curve_from(
+    origin: float, amplitudes: Iterable[float], rates: Iterable[float], rms: float
+) -> TwoExponentials:
+    first, second = map(float, amplitudes)
+    b, d = map(float, rates)
+    with np.errstate(over="ignore"):
+        a, c = (size and float(size * np.exp(-rate * origin)) for size, rate in ((first, b), (second, d)))
+    return TwoExponentials(a, b, c, d, rms=float(rms), origin=float(origin), amplitudes=(first, second))
 
 
 def _basis(rates: Floats, t: Floats) -> Floats:
@@ -51,17 +76,13 @@ def _rate_limits(x: Floats) -> tuple[float, float]:
     """Limit rates, in units of the span, to what the points resolve and a float amplitude can hold."""
     distinct = np.unique(x)
     span = distinct[-1] - distinct[0]
-    falling = min(20 * span / (distinct[1] - distinct[0]), 500 * span / max(abs(distinct[0]), 1e-200 * span))
-    rising = min(
-        20 * span / (distinct[-1] - distinct[-2]), 500 * span / max(abs(distinct[-1]), 1e-200 * span)
-    )
+    falling = _STEEPEST * span / (distinct[1] - distinct[0])
+    rising = min(_STEEPEST * span / (distinct[-1] - distinct[-2]), _LARGEST_EXPONENT)
     return -float(falling), float(rising)
 
 
 def _promising_pairs(grid: Floats, t: Floats, y: Floats) -> list[Floats]:
     """Return the rate pairs that fit better than their neighbours on the grid, best first."""
-    from scipy.ndimage import minimum_filter
-
     basis = _basis(grid, t)
     basis /= np.linalg.norm(basis, axis=0)
     errors = np.full((grid.size, grid.size), np.inf)
@@ -69,7 +90,8 @@ def _promising_pairs(grid: Floats, t: Floats, y: Floats) -> list[Floats]:
         others = basis[:, i + 1 :] - np.outer(basis[:, i], basis[:, i] @ basis[:, i + 1 :])
         rest = y - basis[:, i] * (basis[:, i] @ y)
         errors[i, i + 1 :] = rest @ rest - (rest @ others) ** 2 / ((others**2).sum(axis=0) + 1e-20)
-    dips = np.argwhere(np.isfinite(errors) & (errors == minimum_filter(errors, size=3)))
+    nearby = np.lib.stride_tricks.sliding_window_view(np.pad(errors, 1, mode="edge"), (3, 3))
+    dips = np.argwhere(np.isfinite(errors) & (errors == nearby.min(axis=(2, 3))))
     return [grid[pair] for pair in dips[np.argsort(errors[tuple(dips.T)], kind="stable")[:_STARTS]]]
 
 
@@ -89,7 +111,7 @@ def fit_two_exponentials(x: ArrayLike, y: ArrayLike) -> TwoExponentials:
     if (distinct := np.unique(x).size) < MIN_POINTS:
         raise ValueError(f"the fit needs at least {MIN_POINTS} distinct values of x, got {distinct}")
     if np.ptp(y) == 0:
-        return TwoExponentials(0.0, 0.0, float(y[0]), 0.0, 0.0)
+        return curve_from(0.0, amplitudes=(0.0, y[0]), rates=(0.0, 0.0), rms=0.0)
     span, height = np.ptp(x), np.abs(y).max()
     t = (x - x.min()) / span
     unit_y = y / height
@@ -109,10 +131,5 @@ def fit_two_exponentials(x: ArrayLike, y: ArrayLike) -> TwoExponentials:
     ]
     best = min(fits, key=lambda fit: fit.cost)
     rates = np.sort(np.sinh(best.x))
-    b, d = rates / span
-    a, c = (
-        height * _amplitudes(rates, t, unit_y) * np.exp(-rates / span * np.where(rates > 0, x.max(), x.min()))
-    )
-    return TwoExponentials(
-        float(a), float(b), float(c), float(d), float(height * np.sqrt(2 * best.cost / x.size))
-    )
+    amplitudes = height * _amplitudes(rates, t, unit_y) * np.exp(-np.maximum(rates, 0.0))
+    return curve_from(x.min(), amplitudes, rates / span, rms=height * np.sqrt(2 * best.cost / x.size))

@@ -6,16 +6,21 @@ from typing import Any
 
 import numpy as np
 
+from .. import __version__
 from .._kernels.random import child_key, root_key
+from .._output.files import PathLike
 from .._table import Table
+from .._types import Floats
 from ..centroid.estimators import ESTIMATORS
 from ..centroid.estimators.extremes import Extremes
-from ..centroid.estimators.uniform import PAPER_DRAWS
+from ..centroid.estimators.uniform import PAPER_DRAWS, Uniform
 from ..centroid.laws import scores
-from ..centroid.model import MAX_D, Model, checked_model
-from ..centroid.options import Options, make_plan
+from ..centroid.model import MAX_D, Model
+from ..centroid.options import Options, checked_options, make_plan
 from ..subsets.counting import log_binomial
-from .fit import MIN_POINTS, TwoExponentials, fit_two_exponentials
+from .digits import meaningful, significant
+from .fit import MIN_POINTS, TwoExponentials, curve_from, fit_two_exponentials
+from .points import settings_of
 from .sweep import sweep
 
 PAPER_DIMS = tuple(range(500, 20_001, 500))
@@ -24,35 +29,59 @@ _TRUE_TOL, _LOOSEST_TRUE_TOL = 0.002, 0.05  # nats, at k = 4 and at any k: far t
 _LARGEST_D_WITHOUT_ENGINE = 10**4  # a point of "full" then takes about a second
 _LARGEST_SIMULATED_D = 10**5
 _TABLE_MARGIN = 20.0  # a table is still sound this many logits beyond its d
+_FIT_PRECISION = 1e-4  # of its height: how far rounding may move the fitted curve
+TRUE_COLUMNS = ("true_capacity", "true_stderr", "ceiling")  # the last is log C(d,k)
+POINT_COLUMNS = ("d", "capacity", "stderr", "beta", "fit", *TRUE_COLUMNS)
 
 
-@dataclass(frozen=True)
-class Study:
-    """One noise level. `points` has a row for each d asked for, and `true_curve` spans the whole curve."""
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """All that decides a study's numbers, with every default filled in."""
 
     sigma: float
+    dims: tuple[int, ...]
     k: int
     n: int
-    label: str  # the noise and cost, where they are not the paper's
-    supports: int | None  # None unless the estimate is the paper's
+    noise: str
+    loss: str
+    location: str
+    method: str
+    tol: float | None
+    draws: int | None
+    supports: int | None
+    seed: int
+
+    @property
+    def has_paper_cost(self) -> bool:
+        return (self.noise, self.loss, self.location) == ("gaussian", "l2", "mean")
+
+    @property
+    def is_paper_estimate(self) -> bool:
+        return self.method == Uniform.name
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Findings:
+    """One noise level. `points` has a row for each d asked for, and `true_curve` spans the whole curve."""
+
+    settings: Settings
+    release: str
     points: Table
     true_curve: Table
     fit: TwoExponentials | None
 
     @property
     def peak(self) -> dict[str, Any]:
+        """The row of `true_curve` with the highest capacity."""
         return max(self.true_curve, key=lambda row: row["true_capacity"])
 
-    @property
-    def peak_is_inside(self) -> bool:
-        """False if capacity still rises at the largest d that could be computed."""
-        return bool(self.peak["d"] < self.true_curve.rows[-1][0])
 
-    @property
-    def name(self) -> str:
-        return {1.0: "figure1", 2.0: "figure2"}.get(
-            self.sigma, f"capacity_sigma{self.sigma!r}".removesuffix(".0")
-        )
+def has_peak_inside(findings: Findings) -> bool:
+    """False if capacity never leaves 0, or still rises at the largest d that could be computed."""
+    peak = findings.peak
+    return bool(
+        peak["true_capacity"] > 4 * peak["true_stderr"] and peak["d"] < findings.true_curve.rows[-1][0]
+    )
 
 
 def _round_dimension(log_d: float, k: int) -> int:
@@ -99,90 +128,86 @@ def _true_row(row: dict[str, Any]) -> tuple[float, float, float]:
     return row["value"], row["stderr"], log_binomial(row["d"], row["k"])
 
 
-def _study(
-    estimates: list[dict[str, Any]], supports: int | None, cost: dict[str, Any], run: dict[str, Any]
-) -> Study:
-    first = estimates[0]
-    k, sigma, n = first["k"], first["sigma"], first["n"]
-    dims = [row["d"] for row in estimates]
-    label = f"{first['noise']} noise, {first['loss'].upper()} loss, {first['location']}"
-    largest = checked_model(max(dims), k, sigma, n, **cost)
-    is_paper_cost = largest.is_gaussian
-    any_d = _is_served_by_engine(largest)
+def _true_values(largest: Model, dims: list[int], run: dict[str, Any]) -> Table:
+    tol = min(_TRUE_TOL * max(1.0, largest.k / 4), _LOOSEST_TRUE_TOL)
+    effort: dict[str, Any] = {"tol": tol} if _is_served_by_engine(largest) else {"draws": PAPER_DRAWS}
+    return sweep(**dict(vars(largest), d=dims), **effort, **run)
 
-    def true_values(at: list[int]) -> Table:
-        tol = min(_TRUE_TOL * max(1.0, k / 4), _LOOSEST_TRUE_TOL)
-        effort: dict[str, Any] = {"tol": tol} if any_d else {"draws": PAPER_DRAWS}
-        return sweep(at, k, sigma, n, **cost, **effort, **run)
 
-    truths = list(true_values(dims))
-    coarse = true_values(_curve_dims(largest))
-    extra = _near_peak(coarse, k) if any_d else []
-    true_curve = sorted([*coarse, *(true_values(extra) if extra else ())], key=lambda row: row["d"])
-    x = np.array(dims, float)
-    fit = (
-        fit_two_exponentials(x, [row["value"] for row in estimates])
-        if np.unique(x).size >= MIN_POINTS
-        else None
+def _true_curve(largest: Model, run: dict[str, Any]) -> Table:
+    coarse = _true_values(largest, _curve_dims(largest), run)
+    extra = _near_peak(coarse, largest.k) if _is_served_by_engine(largest) else []
+    rows = [*coarse, *(_true_values(largest, extra, run) if extra else ())]
+    return Table(("d", *TRUE_COLUMNS), tuple(sorted((row["d"], *_true_row(row)) for row in rows)))
+
+
+def _short_fit(x: Floats, y: Floats) -> TwoExponentials | None:
+    """Keep the fewest digits that give the same curve. Two terms that nearly cancel need many."""
+    if np.unique(x).size < MIN_POINTS:
+        return None
+    fit = fit_two_exponentials(x, y)
+    for digits in range(4, 18):
+        numbers = [significant(number, digits) for number in (*(fit.amplitudes or ()), fit.b, fit.d)]
+        short = curve_from(fit.origin, numbers[:2], numbers[2:], rms=significant(fit.rms, 4))
+        if np.abs(short(x) - fit(x)).max() <= _FIT_PRECISION * np.abs(y).max():
+            break
+    return short
+
+
+def _findings(estimates: Table, largest: Model, settings: Settings, run: dict[str, Any]) -> Findings:
+    estimates = meaningful(estimates)
+    fit = _short_fit(estimates["d"].astype(float), estimates["value"])
+    rows = tuple(
+        (row["d"], row["value"], row["stderr"], row["beta"], fit and float(fit(row["d"])), *_true_row(truth))
+        for row, truth in zip(estimates, _true_values(largest, list(settings.dims), run), strict=True)
     )
-    points = tuple(
-        (
-            row["d"],
-            row["value"],
-            row["stderr"],
-            row["beta"],
-            float(fit(row["d"])) if fit else None,
-            *_true_row(truth),
-        )
-        for row, truth in zip(estimates, truths, strict=True)
-    )
-    true_columns = ("true_capacity", "true_stderr", "ceiling")
-    return Study(
-        sigma=sigma,
-        k=k,
-        n=n,
-        label="" if is_paper_cost else label,
-        supports=supports,
-        points=Table(("d", "capacity", "stderr", "beta", "fit", *true_columns), points),
-        true_curve=Table(("d", *true_columns), tuple((row["d"], *_true_row(row)) for row in true_curve)),
+    return Findings(
+        settings=settings,
+        release=__version__,
+        points=meaningful(Table(POINT_COLUMNS, rows)),
+        true_curve=meaningful(_true_curve(largest, run)),
         fit=fit,
     )
 
 
-def default_method(largest: Model) -> str:
-    """The paper's estimator where it applies; otherwise plain simulation, while that is affordable."""
-    if largest.is_gaussian:
-        return "uniform"
-    return "full" if largest.d <= _LARGEST_SIMULATED_D else "auto"
+def _complete_estimator(largest: Model, asked: dict[str, Any]) -> dict[str, Any]:
+    """By default: the paper's estimator where it applies, and otherwise plain simulation while affordable."""
+    usual = "uniform" if largest.is_gaussian else "full" if largest.d <= _LARGEST_SIMULATED_D else "auto"
+    options = checked_options(**dict(asked, method=asked["method"] or usual))
+    complete = {name: getattr(options, name) for name in asked}
+    chosen = ESTIMATORS.get(options.method)
+    if chosen and chosen.is_biased and not options.supports:
+        complete["supports"] = chosen.default_supports
+    if chosen and chosen.is_slow_at_large_d and not options.tol and not options.draws:
+        complete["draws"] = PAPER_DRAWS
+    return complete
 
 
 def run_studies(
-    sigmas: list[float],
-    dims: list[int],
-    k: int = 4,
-    n: int = 100,
+    models: list[Model],
+    estimator: dict[str, Any],
     *,
-    cost: dict[str, Any] | None = None,
-    estimator: dict[str, Any] | None = None,
+    seed: int,
+    progress: bool,
+    checkpoint: PathLike | None,
     **run: Any,
-) -> list[Study]:
-    """Sweep d at each σ. `cost`, `estimator` and `run` hold options of `sweep`.
-
-    The `estimator` options serve the values of d asked for; the true curve chooses its own.
-    """
-    cost = cost or {}
-    estimator = {"method": "uniform"} | (estimator or {})
-    chosen = ESTIMATORS.get(estimator["method"])
-    is_biased = chosen is not None and chosen.is_biased
-    if chosen and is_biased and estimator.get("supports") is None:
-        estimator["supports"] = chosen.default_supports
-    for sigma in sigmas:  # the true curve must be within reach before any work is done
-        make_plan(checked_model(max(dims), k, sigma, n, **cost), Options())
-    table = sweep(sorted(set(dims)), k, list(dict.fromkeys(sigmas)), n, **cost, **estimator, **run)
-    supports = estimator["supports"] if is_biased else None
+) -> list[Findings]:
+    """The `models` differ in d and σ alone. The true curve does not use the `estimator` options."""
+    dims = sorted({model.d for model in models})
+    sigmas = list(dict.fromkeys(model.sigma for model in models))
+    largest = [replace(models[0], d=dims[-1], sigma=sigma) for sigma in sigmas]
+    estimator = _complete_estimator(largest[0], estimator)
+    for model in largest:  # the true curve must be within reach before any work is done
+        make_plan(model, Options())
+    grid = dict(vars(models[0]), d=dims, sigma=sigmas)
+    table = sweep(**grid, **estimator, **run, rng=seed, progress=progress, checkpoint=checkpoint)
     # Draws of its own, so that the true curve checks the estimates even where both have one method.
-    quiet = run | {"progress": False, "rng": int(child_key(root_key(run.get("rng")), "truth"))}
-    return [
-        _study([row for row in table if row["sigma"] == sigma], supports, cost, quiet)
-        for sigma in dict.fromkeys(table["sigma"].tolist())
-    ]
+    run["rng"] = int(child_key(root_key(seed), "truth"))
+    found = []
+    for place, model in enumerate(largest):
+        plan = make_plan(model, checked_options(**estimator))
+        effort = dict(estimator, draws=plan.effort.draws, supports=plan.supports or None)
+        described = {name: value for name, value in settings_of(model).items() if name != "d"}
+        settings = Settings(dims=tuple(dims), seed=seed, **described, **effort)
+        found.append(_findings(Table(table.columns, table.rows[place :: len(sigmas)]), model, settings, run))
+    return found

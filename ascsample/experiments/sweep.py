@@ -1,43 +1,37 @@
 """Capacities over a grid of settings."""
 
 import itertools
-import math
 from collections.abc import Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._kernels.random import child_key, root_key
+from .._montecarlo.threads import ordered_map
 from .._output.files import PathLike
 from .._output.notices import warn_user
 from .._output.progress import progress_bar
 from .._results import Capacity
 from .._table import Table
 from .._types import Seed
-from ..centroid.estimators.base import Plan
-from ..centroid.model import Model, checked_model
-from ..centroid.options import Options, checked_options, make_plan, plan_warnings, wait_notice
+from ..centroid.options import make_plan, plan_warnings, wait_notice
 from ..centroid.search import capacity_work, edge_warning, find_capacity
 from .checkpoint import Checkpoint
+from .points import Design, Point, grid_design, row_design, settings_of
 
-MAX_POINTS = 10**6
-_AXES = ("d", "k", "sigma", "n", "noise", "loss", "location")
 _RESULTS = ("value", "stderr", "beta", "method", "draws")
 _MAX_PENDING = 1024
+_SHORT_WORK = 3e8  # nanoseconds; Ctrl-C has to wait for a point that runs on a thread of its own
 
 
-def _settings_of(model: Model) -> tuple[Any, ...]:
-    return model.d, model.k, model.sigma, model.n, model.noise.label, model.loss, model.location
-
-
-def _evaluate(model: Model, options: Options, key: int) -> Capacity:
+def _evaluate(point: Point, key: int) -> Capacity:
     """A point's stream depends on the seed and its own settings, never on its neighbours."""
-    return find_capacity(
-        model, options, make_plan(model, options), child_key(np.uint64(key), *_settings_of(model))
-    )
+    stream = child_key(np.uint64(key), *settings_of(point.model).values())
+    return find_capacity(point.model, point.options, make_plan(point.model, point.options), stream)
 
 
 def _warn_once_of_each_kind(found: Iterable[Warning | None]) -> None:
@@ -47,34 +41,38 @@ def _warn_once_of_each_kind(found: Iterable[Warning | None]) -> None:
         warn_user(warning)
 
 
-def _announce_wait(points: list[tuple[Model, Plan]], options: Options) -> None:
-    if points:
-        work = sum(capacity_work(model, options, plan) for model, plan in points)
-        model, plan = points[-1]
-        wait_notice(model, plan)(1e-9 * work / plan.effort.threads)
+def _as_table(design: Design, results: dict[int, Capacity]) -> Table:
+    options = [name for name in design.own_options if name not in _RESULTS]
+    rows = [
+        settings_of(point.model)
+        | {name: getattr(results[number], name) for name in _RESULTS}
+        | {name: getattr(point.options, name) for name in options}
+        for number, point in enumerate(design.points)
+    ]
+    return Table(tuple(rows[0]), tuple(tuple(row.values()) for row in rows))
 
 
-def as_axis(name: str, values: Any) -> list[Any]:
-    if isinstance(values, np.ndarray):
-        values = values.tolist()
-    if isinstance(values, str) or not isinstance(values, Iterable):
-        return [values]
-    axis = list(itertools.islice(values, MAX_POINTS + 1))
-    if not axis:
-        raise ValueError(f"{name} must have at least one value, got none")
-    return axis
+def _run_here(
+    todo: dict[int, Point], key: int, most_work: float, threads: int
+) -> Generator[tuple[int, Capacity], None, None]:
+    """Many short points keep threads busier with a point each than by sharing every one."""
+    if most_work > _SHORT_WORK or len(todo) < 2 * threads:
+        return ((number, _evaluate(point, key)) for number, point in todo.items())
+    alone = (replace(point, options=replace(point.options, workers=1)) for point in todo.values())
+    results = ordered_map(lambda point: _evaluate(point, key), alone, threads)
+    return (numbered for numbered in zip(todo, results, strict=True))
 
 
 def _run_on(
-    executor: Executor, todo: dict[int, Model], options: Options, key: int
+    executor: Executor, todo: dict[int, Point], key: int
 ) -> Generator[tuple[int, Capacity], None, None]:
     """Yield points as they finish. The executor is the caller's, so only our own futures are cancelled."""
     waiting = iter(todo.items())
     pending: dict[Future[Capacity], int] = {}
     try:
         while True:
-            for point, model in itertools.islice(waiting, _MAX_PENDING - len(pending)):
-                pending[executor.submit(_evaluate, model, options, key)] = point
+            for number, point in itertools.islice(waiting, _MAX_PENDING - len(pending)):
+                pending[executor.submit(_evaluate, point, key)] = number
             if not pending:
                 return
             done = wait(pending, return_when=FIRST_COMPLETED).done
@@ -88,12 +86,51 @@ def _run_on(
             future.cancel()
 
 
+def _run(
+    design: Design, rng: Seed, *, progress: bool, checkpoint: PathLike | None, executor: Executor | None
+) -> dict[int, Capacity]:
+    """Return the result of each point, by its number."""
+    points = design.points
+    planned = [(point, make_plan(point.model, point.options)) for point in points]
+    key = int(root_key(rng))
+    store = None
+    results: dict[int, Capacity] = {}
+    if checkpoint is not None:
+        store = Checkpoint(checkpoint, design.description, len(points), key, key_is_chosen=rng is not None)
+        key = store.key
+        results = dict(store.finished)
+    found = (plan_warnings(point.model, point.options, plan) for point, plan in planned)
+    _warn_once_of_each_kind(itertools.chain.from_iterable(found))
+
+    todo = {number: point for number, point in enumerate(points) if number not in results}
+    if executor is None:
+        works = [
+            capacity_work(point.model, point.options, planned[number][1]) for number, point in todo.items()
+        ]
+        last, plan = planned[-1]
+        wait_notice(last.model, plan)(1e-9 * sum(works) / plan.effort.threads)
+        finishing = _run_here(todo, key, max(works, default=0.0), threads=plan.effort.threads)
+    else:
+        finishing = _run_on(executor, todo, key)
+    with progress_bar(progress and bool(todo), len(todo), "point") as advance, closing(finishing):
+        for number, result in finishing:
+            results[number] = result
+            if store:
+                store.save(number, result)
+            advance(1)
+    _warn_once_of_each_kind(
+        edge_warning(point.model, point.options, results[number]) for number, point in enumerate(points)
+    )
+    return results
+
+
 def sweep(
-    d: Any,
-    k: Any,
-    sigma: Any,
+    d: Any = None,
+    k: Any = None,
+    sigma: Any = None,
     n: Any = 100,
     *,
+    points: Any = None,
     noise: Any = "gaussian",
     loss: Any = "l2",
     location: Any = "mean",
@@ -109,15 +146,18 @@ def sweep(
     checkpoint: PathLike | None = None,
     executor: Executor | None = None,
 ) -> Table:
-    """Compute `generalization_capacity` at every combination of the settings.
+    """Compute `generalization_capacity` at every combination of the settings, or at given `points`.
 
     Parameters
     ----------
     d, k, sigma, n, noise, loss, location
         Each is one value or a sequence; the later ones vary faster. At most 1e6 points, all of
-        which are checked before any work.
+        which are checked before any work. d is rounded to a whole number.
+    points : sequence of dicts, or DataFrame, optional
+        Settings row by row. A row may also set method, search, betas, tol, draws and supports. The
+        other arguments fill in what it leaves out, and are then single values.
     workers : int, optional
-        Threads for each point. By default all cores, or one under an executor.
+        Threads; by default all cores. Under an executor they are each point's, and by default one.
     checkpoint : path, optional
         Each point is saved here as it finishes, and the same call resumes from it. A file made with
         other settings or another seed is refused. With `rng=None` its stored seed is used.
@@ -136,60 +176,23 @@ def sweep(
     --------
     >>> sweep([1e3, 1e6, 1e9], 4, 2, rng=0)["value"].round(1)
     array([23.1, 34.2, 22.4])
+    >>> sweep(points=[{"d": 100 * k, "k": k} for k in (1, 10)], sigma=1, rng=0)["value"].round(1)
+    array([ 4.6, 53.9])
     """
-    axes = [
-        as_axis(name, values)
-        for name, values in zip(_AXES, (d, k, sigma, n, noise, loss, location), strict=True)
-    ]
-    if (size := math.prod(map(len, axes))) > MAX_POINTS:
-        raise ValueError(f"a sweep may have at most {MAX_POINTS} points, got {size} or more")
     if hasattr(executor, "get_executor"):
         executor = executor.get_executor(pure=False)  # type: ignore[union-attr]
     if executor is not None and not hasattr(executor, "submit"):
         raise TypeError(f"executor must be a concurrent.futures.Executor or a Dask client, got {executor!r}")
     workers = (-1 if executor is None else 1) if workers is None else workers
-    options = checked_options(
-        method=method, search=search, betas=betas, tol=tol, draws=draws, supports=supports, workers=workers
-    )
-    models = [checked_model(*point) for point in itertools.product(*axes)]
-    plans = [make_plan(model, options) for model in models]
-    rows = [_settings_of(model) for model in models]
-    key = int(root_key(rng))
-
-    store = None
-    results: dict[int, Capacity] = {}
-    if checkpoint is not None:
-        store = Checkpoint(
-            checkpoint, _describe(rows, axes, options), size, key, key_is_chosen=rng is not None
-        )
-        key = store.key
-        results = dict(store.finished)
-    found = (plan_warnings(model, options, plan) for model, plan in zip(models, plans, strict=True))
-    _warn_once_of_each_kind(itertools.chain.from_iterable(found))
-
-    todo = {point: model for point, model in enumerate(models) if point not in results}
-    if executor is None:  # the power of an executor is unknown
-        _announce_wait([(models[point], plans[point]) for point in todo], options)
-    inline = ((point, _evaluate(model, options, key)) for point, model in todo.items())
-    finishing = inline if executor is None else _run_on(executor, todo, options, key)
-    with progress_bar(progress and bool(todo), len(todo), "point") as advance, closing(finishing):
-        for point, result in finishing:
-            results[point] = result
-            if store:
-                store.save(point, result)
-            advance(1)
-    _warn_once_of_each_kind(edge_warning(models[point], options, result) for point, result in results.items())
-    cells = ((*row, *(getattr(results[point], name) for name in _RESULTS)) for point, row in enumerate(rows))
-    return Table(_AXES + _RESULTS, tuple(cells))
-
-
-def _describe(rows: list[tuple[Any, ...]], axes: list[list[Any]], options: Options) -> dict[str, Any]:
-    """Return everything that decides the table, in checked form so that 1e3 and 1000 are the same."""
-    settings = {}
-    stride = len(rows)
-    for column, (name, axis) in enumerate(zip(_AXES, axes, strict=True)):
-        stride //= len(axis)
-        settings[name] = [rows[i * stride][column] for i in range(len(axis))]
-    return settings | {
-        name: value for name, value in vars(options).items() if name not in ("workers", "progress")
+    settings = {"d": d, "k": k, "sigma": sigma, "n": n, "noise": noise, "loss": loss, "location": location}
+    options = {
+        "method": method,
+        "search": search,
+        "betas": betas,
+        "tol": tol,
+        "draws": draws,
+        "supports": supports,
+        "workers": workers,
     }
+    design = grid_design(settings, options) if points is None else row_design(points, settings, options)
+    return _as_table(design, _run(design, rng, progress=progress, checkpoint=checkpoint, executor=executor))

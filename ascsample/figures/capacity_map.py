@@ -26,7 +26,7 @@ def save_capacity_map(
     figure = new_figure(11.5, 4.6)
     panels = (
         (capacity, "capacity (nats)", 14),
-        (share, r"share of the ceiling $\log C(d,k)$", np.linspace(0, 1, 11)),
+        (share, r"share of $\log C(d,k)$", np.linspace(0, 1, 11)),
     )
     for ax, (values, label, levels) in zip(figure.subplots(1, 2), panels, strict=True):
         figure.colorbar(ax.contourf(exponents, sigmas, values, levels=levels), label=label)

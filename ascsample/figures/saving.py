@@ -6,12 +6,13 @@ from matplotlib.figure import Figure
 
 from .._output.plotting import save_figure
 from .._table import Table
+from ..experiments.digits import meaningful
 
 
 def save_figure_and_table(figure: Figure, table: Table, folder: Path, name: str) -> list[Path]:
     """Write PNG, PDF and CSV; the numbers first, so that they outlive any trouble in drawing."""
     png, pdf, csv = (folder / f"{name}.{kind}" for kind in ("png", "pdf", "csv"))
-    table.to_csv(csv)
+    meaningful(table).to_csv(csv)
     for path in (png, pdf):
         save_figure(figure, path)
     return [png, pdf, csv]

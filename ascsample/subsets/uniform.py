@@ -1,9 +1,12 @@
 """Uniform k-subsets, in O(k) each whatever d is."""
 
+from typing import NamedTuple
+
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _checks
-from .._kernels.jit import kernel, lean_kernel
+from .._kernels.jit import inner_kernel, kernel, lean_kernel
 from .._kernels.random import fill_below, random_below, random_word, root_key
 from .._montecarlo.threads import spans
 from .._types import Ints, Seed
@@ -80,6 +83,62 @@ def fill_uniform_supports(key: np.uint64, first: int, d: int, out: Ints) -> None
             _draw_sparse(random_word(key, first + column), d, table, support)
         for i in range(k):
             out[i, column] = support[i]
+
+
+def suits_unsorted(d: int, k: int) -> bool:
+    """Whether `fill_unsorted_supports` has to draw at most about one support in eight again."""
+    return k <= _FEW and 4 * k * k <= d <= 2**24
+
+
+@inner_kernel
+def _draw_again(key: np.uint64, d: int, column: int, out: NDArray[np.uint32]) -> None:
+    count = attempt = 0
+    while count < len(out):
+        out[count, column] = random_below(key, attempt, d)
+        attempt += 1
+        is_new = True
+        for place in range(count):
+            is_new &= out[place, column] != out[count, column]
+        count += is_new
+
+
+class Unsorted(NamedTuple):
+    """Room for supports, one in each column of `members`."""
+
+    members: NDArray[np.uint32]
+    words: NDArray[np.uint64]  # the same memory, two members a word
+    is_spoilt: NDArray[np.uint32]
+
+
+def empty_unsorted(k: int, size: int) -> Unsorted:
+    words = np.empty((k * size + 1) // 2, np.uint64)
+    return Unsorted(words.view(np.uint32)[: k * size].reshape(k, size), words, np.empty(size, np.uint32))
+
+
+@inner_kernel
+def fill_unsorted_supports(key: np.uint64, d: int, out: Unsorted) -> None:
+    """Draw exactly uniform supports, for d below 2³². An index is 32 random bits times d.
+
+    The few supports that repeat an index, or hold one that fails Lemire's test, are drawn again.
+    """
+    members, words, is_spoilt = out
+    for i in range(words.size):
+        words[i] = random_word(key, i)
+    for i in range(is_spoilt.size):
+        is_spoilt[i] = 0
+    size, uneven = np.uint32(d), np.uint32(2**32 % d)
+    for place in range(len(members)):
+        row = members[place]
+        for i in range(row.size):
+            is_spoilt[i] |= np.uint32(row[i] * size) < uneven
+            row[i] = (np.uint64(row[i]) * np.uint64(size)) >> np.uint64(32)
+        for earlier in range(place):
+            other = members[earlier]
+            for i in range(row.size):
+                is_spoilt[i] |= row[i] == other[i]
+    for i in range(is_spoilt.size):
+        if is_spoilt[i]:
+            _draw_again(random_word(key, words.size + i), d, i, members)
 
 
 def checked_sample_size(size: int, entries_per_draw: int) -> int:

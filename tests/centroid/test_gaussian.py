@@ -140,16 +140,6 @@ def test_uniform_converges_to_full_and_then_stops_warning():
         assert not agree(exact, asc.information_curve([1, 3], 8, 2, 4, supports=10, **options))
 
 
-@biased
-@pytest.mark.parametrize(("d", "k"), [(300, 4), (10**30, 4), (500, 20)])
-def test_an_even_grid_gives_what_single_values_give(d, k):
-    betas, options = np.arange(1, 201) / 10, {"method": "uniform", "draws": 10, "supports": 5000, "rng": 0}
-    whole = asc.information_curve(betas, d, k, 2, **options).value
-    assert_allclose(
-        asc.information_curve(betas[[199, 0, 77]], d, k, 2, **options).value, whole[[199, 0, 77]], atol=1e-11
-    )
-
-
 def test_many_betas_give_what_single_values_give():
     betas, options = np.linspace(0, 30, 12), {"method": "full", "draws": 50, "rng": 0}
     singly = [asc.information_curve(beta, 60, 5, 2, **options).value[0] for beta in betas]

@@ -3,6 +3,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -133,3 +134,45 @@ def test_help_and_a_missing_command(command):
     assert "highdim" in command.text("--help")
     assert "name a command" in command.refusal()
     assert "NAME must be one of" in command.refusal("figures", "figure9")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs /dev/stdout")
+@pytest.mark.parametrize("is_pipe", [True, False])
+def test_a_table_can_go_to_standard_output(tmp_path, is_pipe):
+    (tmp_path / "in.csv").write_text("a,b,c\n" + "".join(f"{i % 5},{i % 3},{i % 7}\n" for i in range(12)))
+    words = [sys.executable, "-m", "ascsample", "rank", "in.csv", "--out", "/dev/stdout"]
+    (log := tmp_path / "log").write_text("earlier\n")
+    with log.open("a") as file:
+        done = subprocess.run(words, cwd=tmp_path, stdout=subprocess.PIPE if is_pipe else file, text=True)
+    lines = (log.read_text() + (done.stdout or "")).splitlines()
+    assert (done.returncode, lines[:2], len(lines)) == (0, ["earlier", "a,b,c"], 14)
+
+
+def test_a_bar_says_once_that_the_compiler_is_at_work():
+    code = """
+import numba
+from ascsample._output.progress import progress_bar
+with progress_bar(True, 1, "point"):
+    numba.njit(lambda: 1)(), numba.njit(lambda: 2)()
+"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True).stderr.count(b"compiling") == 1
+
+
+def test_a_lost_scheduler_gets_one_line_and_the_checkpoint_resumes(command):
+    distributed = pytest.importorskip("distributed")
+    words = ["highdim", "--sigma", "5", "--dims", "50:2000:50", "--checkpoint", "run.jsonl"]
+    local = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **local) as cluster:
+        line = [sys.executable, "-m", "ascsample", *words, "--scheduler", cluster.scheduler_address]
+        process = subprocess.Popen(line, stderr=subprocess.PIPE, text=True)
+        while process.poll() is None and not (
+            Path("run.jsonl").exists() and "point" in Path("run.jsonl").read_text()
+        ):
+            time.sleep(0.01)
+        cluster.sync(cluster.scheduler.close)
+    errors = process.communicate(timeout=120)[1]
+    assert process.returncode == 2
+    assert "Traceback" not in errors
+    assert errors.splitlines()[-1].endswith("the same command resumes from run.jsonl")
+    assert len(command.json(*words)["results"][0]["points"]) == 40
+    assert "40/40" not in command.err

@@ -51,3 +51,15 @@ def test_flat_and_straight_data(shape, start):
 def test_bad_data_is_named(x, y, message):
     with pytest.raises(ValueError, match=message):
         fit_two_exponentials(x, y)
+
+
+@pytest.mark.parametrize("offset", [1990, -1990, 1.7e9, 1e15])
+@pytest.mark.parametrize("slow", [-1 / 40, 1 / 40])
+def test_rates_and_curve_are_right_at_any_offset(offset, slow):
+    u = np.arange(31.0)
+    y = 3 * np.exp(-u / 2) + 2 * np.exp(slow * u)
+    fit = fit_two_exponentials(offset + u, y)
+    assert_allclose([fit.b, fit.d], [-0.5, slow], rtol=1e-6)
+    assert_allclose(fit(offset + u), y, rtol=1e-8)
+    assert str(fit).startswith("y = 3·exp(-0.5·(x ")
+    assert not np.isnan([fit.a, fit.c]).any()

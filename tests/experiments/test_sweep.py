@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 
+import numpy as np
 import pytest
 
 import ascsample as asc
@@ -137,3 +138,45 @@ def test_dask_survives_a_lost_worker_and_serves_the_command(tmp_path, command):
         assert table == expected
         words = "highdim", "--sigma", "5", "--dims", "100,200", "--draws", "10"
         assert command.json(*words, "--scheduler", cluster.scheduler_address) == command.json(*words)
+
+
+def test_a_log_spaced_d_is_rounded():
+    assert asc.sweep(np.logspace(2, 3, 3), 4, 2, draws=32, rng=0)["d"].tolist() == [100, 316, 1000]
+
+
+def test_points_give_what_a_grid_gives_and_resume(tmp_path):
+    pandas = pytest.importorskip("pandas")
+    rows = [{"d": 100, "k": 0.07 * 100}, {"d": 30, "k": 2, "noise": "laplace"}]
+    options = {"sigma": 3, "draws": 64, "rng": 0}
+    table = asc.sweep(points=rows, **options, checkpoint=tmp_path / "run")
+    assert table.rows == asc.sweep(100, 7, **options).rows + asc.sweep(30, 2, noise="laplace", **options).rows
+    assert asc.sweep(points=pandas.DataFrame(rows), **options, checkpoint=tmp_path / "run") == table
+    with pytest.raises(ValueError, match="made with points="):
+        asc.sweep(points=rows[::-1], **options, checkpoint=tmp_path / "run")
+
+
+def test_points_may_set_their_own_options():
+    with pytest.warns(asc.UniformBiasWarning):
+        table = asc.sweep(50, 4, 2, points=[{"supports": 10}, {"supports": 1000}], method="uniform", rng=0)
+    assert table["supports"].tolist() == [10, 1000]
+    assert table["value"][0] < np.log(10) < table["value"][1]
+
+
+@pytest.mark.parametrize(
+    ("points", "message"),
+    [
+        ([], "at least one"),
+        ([{"d": 9, "k": 1}, {"d": 9, "k": 2.5}], r"points\[1\]: k must be a whole number"),
+        ([{"d": 9, "kk": 1}], "'kk' is no setting"),
+        ([{"d": 9}], "needs k"),
+        ([(9, 1)], "must be a dict"),
+    ],
+)
+def test_bad_points_are_named(points, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        asc.sweep(points=points, sigma=1)
+
+
+def test_an_array_given_to_a_scalar_function_points_to_sweep():
+    with pytest.raises(TypeError, match="sigma must be a single value, got 2 of them; use sweep"):
+        asc.generalization_capacity(100, 4, np.array([1, 2]))

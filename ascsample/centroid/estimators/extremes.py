@@ -23,6 +23,8 @@ from .base import Estimator, Plan
 _ALWAYS_SAMPLED = 12  # with a side this small, the expansion is never good enough to be worth trying
 _BATCH = 64  # values of β at a time, which bounds the memory of their tables
 _RELATIVE_STEP = 1e-4  # of a central difference, whose relative error is then about 1e-8
+_SHARE_BESIDE_SAMPLING = 0.6  # of tol, for an expansion; errors add in squares, so sampling keeps 0.8
+_LARGEST_SHARE = 0.9
 _LONG_RUN = 10**6  # draws: what sampling is taken to have when it competes with the expansion
 # Measured nanoseconds: of a call's set-up, of the expansions at one β, and of tabulating a model's laws.
 _CALL_WORK = 1e6
@@ -44,9 +46,12 @@ class _Term:
 
 
 def _settle(
-    weight: float, contest: scores.Contest, objective: Objective, effort: Effort, tol: float
+    weight: float, contest: scores.Contest, objective: Objective, effort: Effort, tol: float, budget: Floats
 ) -> _Term:
-    """Choose for each β on its own: the bound on confusions, the expansion, or else sampling."""
+    """Choose for each β on its own: the bound on confusions, the expansion, or else sampling.
+
+    The expansion is taken if its weighted error is within the `budget`.
+    """
     betas, smaller_side = objective.betas, objective.model.smaller_side
     found = confusions(contest, betas)
     allowed = tol / abs(weight)
@@ -59,7 +64,7 @@ def _settle(
         expansion = expand(contest, betas[i], objective.slope)
         needed = min(smaller_side, sampling.swaps_needed(expansion.swaps, allowed))
         sampling_error = expansion.fluctuation / math.sqrt(effort.draws or _LONG_RUN) / 4
-        if expansion.error <= max(allowed / 3, sampling_error) or needed > sampling.MAX_SWAPS:
+        if expansion.error <= max(budget[i] / abs(weight), sampling_error) or needed > sampling.MAX_SWAPS:
             value[i], error[i], is_sampled[i] = expansion.value, expansion.error, False
         else:
             swaps = max(swaps, needed)
@@ -74,6 +79,17 @@ def _settle(
         is_sampled=is_sampled,
         swaps=swaps,
     )
+
+
+def _settle_all(objective: Objective, effort: Effort, tol: float) -> list[_Term]:
+    """If the first term is settled or small, the second may use most of `tol`."""
+    terms = []
+    budget = np.full(objective.betas.size, _SHARE_BESIDE_SAMPLING * tol)
+    for weight, contest in scores.weighted_contests(objective):
+        terms.append(term := _settle(weight, contest, objective, effort, tol, budget))
+        is_hard = term.is_sampled & (term.confusions.bound > 10 * tol)
+        budget = np.where(is_hard, budget, _LARGEST_SHARE * tol - abs(weight) * term.error)
+    return terms
 
 
 def _request(term: _Term, objective: Objective) -> Request:
@@ -116,8 +132,8 @@ def _sample(
     # The remainder's bias shrinks with the excess, where that is small.
     sizes = [term.is_sampled * np.minimum(_sensitivity(term), 1.0) for term in terms]
     floor = np.hypot(settled, (table_error + bias * np.max(sizes, axis=0)) / unit)
-    # No number of draws lowers the floor, so it must not keep the run going.
-    counted = np.minimum(floor, effort.tol / math.sqrt(2))
+    # No number of draws lowers the floor, so one near `tol` must not keep the run going.
+    counted = np.where(floor < (1 + _LARGEST_SHARE) / 2 * effort.tol, floor, effort.tol / math.sqrt(2))
 
     def unseen(draws: int) -> Floats:
         errors = [term.weight * term.is_sampled * term.confusions.unseen(draws) / unit for term in terms]
@@ -138,7 +154,7 @@ def _sensitivity(term: _Term) -> Floats:
 def _estimate_batch(objective: Objective, effort: Effort, key: np.uint64) -> Average:
     # A fixed number of Sobol points reaches an error of about ten over that number.
     tol = min(10 / effort.draws, Extremes.loosest_default_tol) if effort.draws else effort.tol
-    terms = [_settle(*weighted, objective, effort, tol) for weighted in scores.weighted_contests(objective)]
+    terms = _settle_all(objective, effort, tol)
     value = objective.known_part + sum(term.weight * term.value for term in terms)
     rounding = 0.0 if objective.slope else 4e-16 * np.abs(objective.known_part)
     error = rounding + sum(abs(term.weight) * term.error for term in terms)

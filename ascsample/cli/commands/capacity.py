@@ -3,7 +3,7 @@
 import argparse
 from dataclasses import asdict
 
-from ..._results import with_error
+from ..._results import Ascent, with_error
 from ...centroid.capacity import capacity_ceiling, generalization_capacity
 from ...centroid.options import SEARCHES
 from ...centroid.scipy_noise import as_noise
@@ -40,6 +40,8 @@ def run(arguments: argparse.Namespace) -> None:
     )
     data = sizes | cost | {"noise": as_noise(cost["noise"]).label} | asdict(result)
     data |= {"bits": result.bits, "log_hypotheses": log_binomial(arguments.d, arguments.k)}
+    if isinstance(result, Ascent):
+        data["path"] = list(result.path)
     if ceiling:
         text += f"\nthe ceiling for this noise is {with_error(ceiling.value, ceiling.stderr)} nats"
         data["ceiling"] = asdict(ceiling)

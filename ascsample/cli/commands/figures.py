@@ -12,10 +12,9 @@ from types import ModuleType
 from ... import _checks
 from ..._output.files import prepare_folder
 from ...centroid.estimators.uniform import UniformBiasWarning
-from ...experiments.highdim import PAPER_DIMS, run_studies
 from ...figures import boolean, mixtures
 from ...figures.capacity_map import save_capacity_map
-from ...figures.highdim import save_study
+from ...figures.study import Study, dimension_study
 from ...figures.twelve_cases import save_twelve_cases
 from ...figures.wine import save_wine_selection
 from .. import common, permissions
@@ -28,8 +27,8 @@ _FROM_FILE = "role_prediction"
 def _paper_figure(sigma: float, folder: Path, seed: int, workers: int) -> list[Path]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UniformBiasWarning)  # the figure is about that bias
-        (study,) = run_studies([sigma], list(PAPER_DIMS), rng=seed, workers=workers)
-    return save_study(study, folder)
+        study: Study = dimension_study(sigma, rng=seed, workers=workers)
+    return study.save(folder)
 
 
 def _with_defaults(command: ModuleType, folder: Path, seed: int, workers: int) -> list[Path]:

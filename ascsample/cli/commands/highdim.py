@@ -1,22 +1,18 @@
 """`ascsample highdim`, which is also `python run_highdim.py`."""
 
 import argparse
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from ..._checks import short
-from ..._optional import require
 from ..._output.files import prepare_folder
 from ..._results import with_error
 from ..._table import align
-from ...centroid.estimators import ESTIMATORS
-from ...centroid.estimators.uniform import PAPER_DRAWS
-from ...centroid.model import checked_model
 from ...experiments.fit import MIN_POINTS
-from ...experiments.highdim import PAPER_DIMS, Study, default_method, run_studies
-from .. import centroid_flags, common, dimensions
+from ...experiments.highdim import PAPER_DIMS, has_peak_inside
+from ...figures.study import Study, dimension_study
+from .. import centroid_flags, common, dimensions, study_flags
+from ..scheduler import dask_client
 
 _SHOWN_ROWS = 6
 
@@ -46,72 +42,63 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run the points on this Dask scheduler")
     common.add_folder_flag(parser)
+    study_flags.add_flags(parser, default_name="figure1, figure2 or capacity_sigmaS")
     common.add_run_flags(parser)
 
 
-def _connect(address: str | None) -> AbstractContextManager[Any]:
-    if address is None:
-        return nullcontext()
-    distributed = require("distributed", "dask")
-    try:
-        client: AbstractContextManager[Any] = distributed.Client(address, timeout=5, set_as_default=False)
-    except (OSError, ValueError, AssertionError) as error:
-        raise OSError(f"cannot reach a Dask scheduler at {address}: {error}") from None
-    return client
-
-
 def _summary(study: Study) -> str:
-    rows = list(study.points)
+    rows, settings = list(study.points), study.settings
     shown = sorted({round(i * (len(rows) - 1) / (_SHOWN_ROWS - 1)) for i in range(_SHOWN_ROWS)})
-    table = [["d", "paper's estimate" if study.supports else "estimate", "true capacity", "log C(d,k)"]]
+    table = [
+        ["d", "paper's estimate" if settings.is_paper_estimate else "estimate", "true capacity", "log C(d,k)"]
+    ]
     for row in (rows[i] for i in shown):
         estimate = with_error(row["capacity"], row["stderr"])
         truth = with_error(row["true_capacity"], row["true_stderr"])
         table.append([short(row["d"]), estimate, truth, f"{row['ceiling']:.3f}"])
     peak = study.peak
     lines = [
-        f"sigma={study.sigma:g}, k={study.k}, n={study.n}: nats at {len(shown)} of {len(rows)} values of d",
+        f"sigma={settings.sigma:g}, k={settings.k}, n={settings.n}: "
+        f"nats at {len(shown)} of {len(rows)} values of d",
         align(table),
         f"fit: {study.fit}" if study.fit else f"no fit: it needs at least {MIN_POINTS} values of d",
-        f"the true capacity {'peaks at' if study.peak_is_inside else 'has risen to'} "
+        f"the true capacity {'peaks at' if has_peak_inside(study) else 'reaches'} "
         f"{with_error(peak['true_capacity'], peak['true_stderr'])} near d={short(peak['d'])}",
     ]
     return "\n".join(lines)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    dims = [d for word in arguments.dims for d in word]
     cost = centroid_flags.cost_options(arguments)
-    largest = checked_model(max(dims), arguments.k, arguments.sigma[0], arguments.n, **cost)
-    estimator = centroid_flags.estimator_options(arguments, default_method(largest))
-    chosen = ESTIMATORS.get(estimator["method"])
-    if chosen and chosen.is_slow_at_large_d and arguments.tol is None and arguments.draws is None:
-        estimator["draws"] = PAPER_DRAWS
+    saving = study_flags.saving_options(arguments)
     folder = prepare_folder(arguments.out)
-    with _connect(arguments.scheduler) as client:
-        studies = run_studies(
+    with dask_client(arguments.scheduler, arguments.checkpoint) as client:
+        studies = dimension_study(
             arguments.sigma,
-            dims,
+            [d for word in arguments.dims for d in word],
             arguments.k,
             arguments.n,
-            cost=cost,
-            estimator=estimator | {"checkpoint": arguments.checkpoint},
+            **cost,
+            **centroid_flags.estimator_options(arguments, default_method=None),
             rng=arguments.seed,
             workers=None if arguments.workers == -1 else arguments.workers,
             progress=True,
+            checkpoint=arguments.checkpoint,
             executor=client,
         )
-    from ...figures.highdim import save_study
-
-    files = [path for study in studies for path in save_study(study, folder)]
+    files = []
+    for study in studies:
+        if arguments.name and len(studies) > 1:
+            saving["name"] = f"{arguments.name}_sigma{study.settings.sigma!r}".removesuffix(".0")
+        files += study.save(folder, **saving)
     results = [
         {
-            "sigma": study.sigma,
+            "sigma": study.settings.sigma,
             "fit": study.fit and asdict(study.fit),
             "peak": study.peak,
             "points": list(study.points),
         }
         for study in studies
     ]
-    settings = {"k": arguments.k, "n": arguments.n, "method": estimator["method"], "seed": arguments.seed}
+    settings = {name: getattr(studies[0].settings, name) for name in ("k", "n", "method", "seed")}
     common.report(arguments, "\n\n".join(map(_summary, studies)), settings | {"results": results}, files)

@@ -1,7 +1,7 @@
 """How many clusters a table has."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.random import Generator
@@ -46,12 +46,12 @@ class ClusterSelection(Selection):
     centres: Floats
     raw_capacity: Floats
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        ax = super().plot(ax)
-        if not np.array_equal(self.raw_capacity, self.capacity):
-            ax.containers[-1].set_label("beyond a uniform table's ± 2 standard errors")
-            ax.plot(self.candidates, self.raw_capacity, ".:", color="grey", label="raw capacity")
-            ax.legend()
+    def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
+        if np.array_equal(self.raw_capacity, self.capacity):
+            return super().plot(ax, **style)
+        ax = super().plot(ax, **{"label": "beyond a uniform table's ± 2 standard errors"} | style)
+        ax.plot(self.candidates, self.raw_capacity, ".:", color="grey", label="raw capacity")
+        ax.legend()
         return ax
 
 

@@ -6,17 +6,20 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ..._output.plotting import BLUE, GREEN, GREY, literal
+from ..._output.plotting import BLUE, GREEN, GREY, literal, styled
 
 SIZE = 13.5, 4.8
 _NAMED_COLUMNS = 25
 
 
-def draw_selector(selector: Any, figure: Figure) -> Figure:
+def draw_selector(selector: Any, figure: Figure, **style: Any) -> Figure:
     by_k, by_rank, by_name = figure.subplots(1, 3)
     curve, error = selector.capacity_curve_, 2 * selector.capacity_curve_stderr_
-    by_k.plot(curve, color=BLUE, label="capacity ± 2 standard errors")
-    by_k.fill_between(range(curve.size), curve - error, curve + error, color=BLUE, alpha=0.2, linewidth=0)
+    style = styled(style, color=BLUE, label="capacity ± 2 standard errors")
+    by_k.plot(curve, **style)
+    by_k.fill_between(
+        range(curve.size), curve - error, curve + error, color=style["color"], alpha=0.2, linewidth=0
+    )
     floor, ceiling = selector.k_bounds_
     by_k.axvspan(floor - 0.4, ceiling + 0.4, color=GREEN, alpha=0.12, label="bounds from shuffled targets")
     by_k.axvline(selector.k_, color=GREEN, label=f"chosen: k = {selector.k_}")

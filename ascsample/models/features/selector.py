@@ -142,14 +142,14 @@ class CapacitySelector(_selection.SelectorMixin, _base.BaseEstimator):  # type: 
         self.capacity_, self.capacity_stderr_ = float(choice.curve[at]), float(choice.curve_stderr[at])
         return self
 
-    def plot(self) -> Figure:
-        """Draw capacity against k, the scores' permutation envelope, and the inclusion probabilities."""
+    def plot(self, **style: Any) -> Figure:
+        """Draw capacity against k in a line `style`, the shuffled scores, and inclusion probabilities."""
         import matplotlib.pyplot as plt
 
         from .plots import SIZE, draw_selector
 
         _validation.check_is_fitted(self)
-        return draw_selector(self, plt.figure(figsize=SIZE, layout="constrained"))
+        return draw_selector(self, plt.figure(figsize=SIZE, layout="constrained"), **style)
 
     def _get_support_mask(self) -> Bools:
         _validation.check_is_fitted(self)

@@ -1,0 +1,142 @@
+"""Sum the Boltzmann weights exp(bonus·overlap + rate·S) of sampled supports, at many rates at once.
+
+Among supports of one overlap, a weight depends on S = μ·Z alone. So S is binned once, and each bin keeps
+the power sums of its members' offsets. A power series turns those into the bin's weight at any rate.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .._kernels.intrinsics import add_eight_powers, horner
+from .._kernels.jit import inner_kernel, kernel, lean_kernel
+from .._kernels.vector import dot, economised, exp, fill_exp, log, total
+from .._types import Floats
+from .sampled_supports import Supports
+
+_POWERS = 8
+_WIDEST_STEP = 1.4  # of the log weight across a bin; the series then has a relative error below 2e-7
+# Its first three terms are Taylor's, so that the error vanishes with the rate.
+_TAIL = economised([1 / math.factorial(n) for n in range(3, 16)], -_WIDEST_STEP / 2, _WIDEST_STEP / 2, 4)
+_SERIES = (1.0, 1.0, 0.5, *_TAIL[::-1])
+_DEPTH = 26.0  # nats below the highest weight; all that lie lower add less than 1e-7 to a chunk's sum
+_RATE_RATIO = 512  # rates within this factor share their bins, which bounds the number of bins
+
+
+class _Scratch(NamedTuple):
+    noises: Floats  # of the supports with one overlap
+    power_sums: Floats  # (bins, _POWERS)
+    levels: Floats  # for each rate: the log weight of that overlap,
+    steps: Floats  # the rate times the width of a bin,
+    decays: Floats  # the ratio of weights one bin apart,
+    sums: Floats  # and the sum so far
+
+
+@inner_kernel
+def _fill_power_sums(noises: Floats, top: float, per_width: float, out: Floats) -> None:
+    """Bin 0 ends at `top`. The last row of `out` takes what lies below all bins."""
+    for row in range(len(out)):
+        for power in range(_POWERS):
+            out[row, power] = 0.0
+    for i in range(noises.size):
+        place = min((top - noises[i]) * per_width, len(out) - 1.0)
+        whole = np.int64(place)
+        add_eight_powers(out, np.uint64(whole), whole + 0.5 - place)
+
+
+@inner_kernel
+def _sum_over_bins(power_sums: Floats, steps: Floats, decays: Floats, sums: Floats) -> None:
+    """Climb from the lowest bin by Horner's rule. The `steps` rise, and each joins in where it counts."""
+    active = 0
+    for row in range(len(power_sums) - 1, -1, -1):
+        while active < steps.size and steps[active] * row <= _DEPTH:
+            active += 1
+        own, factors = power_sums[row], _SERIES
+        series = (
+            own[7] * factors[7],
+            own[6] * factors[6],
+            own[5] * factors[5],
+            own[4] * factors[4],
+            own[3] * factors[3],
+            own[2] * factors[2],
+            own[1],
+            own[0],
+        )
+        for j in range(active):
+            sums[j] = sums[j] * decays[j] + horner(series, steps[j])
+
+
+@inner_kernel
+def _add_weights(
+    noises: Floats, top: float, span: float, rates: Floats, scratch: _Scratch, out: Floats
+) -> None:
+    """Add to the log sums in `out` the weights exp(level + rate·S), where S is within `span` of `top`."""
+    span = min(1.001 * span + 1e-100, _DEPTH / rates[0])
+    bins = int(span * rates[-1] / _WIDEST_STEP) + 1
+    steps, decays, sums = scratch.steps, scratch.decays, scratch.sums
+    for j in range(rates.size):
+        steps[j] = rates[j] * (span / bins)
+        decays[j] = exp(-steps[j])
+        sums[j] = 0.0
+    _fill_power_sums(noises, top, bins / span, scratch.power_sums[: bins + 1])
+    _sum_over_bins(scratch.power_sums[:bins], steps, decays, sums)
+    for j in range(rates.size):
+        sums[j] = log(sums[j]) - 0.5 * steps[j] + rates[j] * top + scratch.levels[j]
+    for j in range(rates.size):
+        out[j] = max(out[j], sums[j]) + log(1.0 + exp(-abs(out[j] - sums[j])))
+
+
+@lean_kernel
+def _add_log_sums(supports: Supports, bonuses: Floats, rates: Floats, scratch: _Scratch, out: Floats) -> None:
+    """Peel off one overlap after another. This overwrites `supports`."""
+    for draw in range(len(out)):
+        overlaps, noises = supports.overlaps[draw], supports.noises[draw]
+        peeled = scratch.noises
+        left = np.uint64(overlaps.size)
+        while left:
+            overlap = overlaps[0]
+            top = bottom = noises[0]
+            taken = kept = np.uint64(0)
+            for i in range(left):
+                if overlaps[i] == overlap:
+                    peeled[taken] = noises[i]
+                    taken += np.uint64(1)
+                    if not bottom <= noises[i] <= top:  # seldom, which is quicker than always comparing
+                        top, bottom = max(top, noises[i]), min(bottom, noises[i])
+                else:
+                    overlaps[kept], noises[kept] = overlaps[i], noises[i]
+                    kept += np.uint64(1)
+            for j in range(bonuses.size):
+                scratch.levels[j] = bonuses[j] * overlap
+            _add_weights(peeled[:taken], top, top - bottom, rates, scratch, out[draw])
+            left = kept
+
+
+def log_weight_sums(supports: Supports, bonuses: Floats, rates: Floats) -> Floats:
+    """Return log Σ exp(bonus·overlap + rate·S), with a row for each draw. The `rates` rise from 0 or more."""
+    draws, count = supports.noises.shape
+    power_sums = np.empty((int(_DEPTH * _RATE_RATIO / _WIDEST_STEP) + 3, _POWERS))
+    parts = []
+    first = 0
+    while first < rates.size:
+        last = int(np.searchsorted(rates, _RATE_RATIO * rates[first], side="right"))
+        spare = supports if last == rates.size else Supports(supports.overlaps.copy(), supports.noises.copy())
+        scratch = _Scratch(np.empty(count), power_sums, *np.empty((4, last - first)))
+        parts.append(np.full((draws, last - first), -np.inf))
+        _add_log_sums(spare, bonuses[first:last], rates[first:last], scratch, parts[-1])
+        first = last
+    return np.hstack(parts)
+
+
+@kernel
+def fill_mean_energies(energies: Floats, betas: Floats, log_sums: Floats, means: Floats) -> None:
+    """For each row of `energies` and each β, set log Σ exp(β·energy) and the weighted mean energy."""
+    weights = np.empty(energies.shape[1])
+    for draw in range(len(energies)):
+        highest = energies[draw].max()
+        for j in range(betas.size):
+            fill_exp(energies[draw], highest, betas[j], weights)
+            weight = total(weights)
+            log_sums[draw, j] = betas[j] * highest + math.log(weight)
+            means[draw, j] = dot(weights, energies[draw]) / weight
