@@ -46,6 +46,8 @@ _MODULES = {
     "gibbs_laws": "centroid.gibbs_laws",
     "dimension_study": "figures.study",
     "load_study": "figures.study",
+    "support_recovery": "centroid.recovery",
+    "simulated_capacity": "coding.simulated",
     "SubsetDistribution": "subsets.distribution",
     "uniform_supports": "subsets.uniform",
 }
@@ -86,6 +88,8 @@ __all__ = [
     "select_rank",
     "select_roles",
     "simulate_channel",
+    "simulated_capacity",
+    "support_recovery",
     "sweep",
     "uniform_supports",
 ]
@@ -105,9 +109,11 @@ if TYPE_CHECKING:
     from .centroid.model import make_sparse_centroid
     from .centroid.noise import MixtureNoise
     from .centroid.planning import required_samples
+    from .centroid.recovery import support_recovery
     from .coding.algorithms import cost_capacity, score_capacity
     from .coding.binary import binary_channel_capacity
     from .coding.protocol import simulate_channel
+    from .coding.simulated import simulated_capacity
     from .experiments.cost_table import cost_table
     from .experiments.fit import fit_two_exponentials
     from .experiments.sweep import sweep

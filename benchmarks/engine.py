@@ -29,7 +29,13 @@ def cold_time(call, seeds=SEEDS):
     """Return the mean over seeds of the best of three times. Each call tabulates its laws anew."""
 
     def once(seed):
-        for cached in (statistic_law, scores._twice, likelihood.evidence_laws):
+        for cached in (
+            statistic_law,
+            scores._twice,
+            scores._summed_laws,
+            scores.score_law,
+            likelihood.evidence_laws,
+        ):
             cached.cache_clear()
         return common.timed(call, seed)[0]
 

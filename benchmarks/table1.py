@@ -18,7 +18,7 @@ ROUNDING = {"capacity": 0.0005, "generalization_error": 0.5, "overlap": 0.005}
 def comparison_rows():
     lines = (common.ROOT / "tests" / "data" / "table1_published.csv").read_text().splitlines()[1:]
     paper = {(row["noise"], row["cost"], float(row["sigma"])): row for row in csv.DictReader(lines)}
-    table = asc.cost_table(rng=0)
+    table = asc.cost_table(draws=1000, rng=0)
     for (block, rounding), loss in itertools.product(ROUNDING.items(), "21"):
         distances = []
         for row in (row for row in table if row["cost"][0] == loss):

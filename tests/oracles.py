@@ -105,4 +105,5 @@ def model_of(row):
     name, *shapes = row["noise"].split(":")
     noise = getattr(stats, name)(*map(float, shapes)) if shapes else name
     sizes = int(row["d"]), int(row["k"]), float(row["sigma"]), int(row["n"])
-    return sizes, {"noise": noise, "loss": row["loss"], "location": row["location"]}
+    effects = [float(size) for size in row.get("effects", "1").split()]
+    return sizes, {"noise": noise, "loss": row["loss"], "location": row["location"], "effects": effects}

@@ -14,9 +14,9 @@ from .._results import Capacity, Curve, Estimate
 from .._types import Seed
 from .estimate import estimate, estimate_information
 from .estimators.base import Plan
-from .model import MAX_BETA, ceiling_model, checked_model
+from .model import MAX_BETA, ceiling_model, checked_model, model_from
 from .objective import E, df_dbeta, f
-from .options import announced_plan, checked_options
+from .options import announced_plan, options_from
 from .pairs import SLOPE_COST
 from .search import edge_warning, find_capacity
 
@@ -34,8 +34,10 @@ def generalization_capacity(
     n: int = 100,
     *,
     noise: Any = "gaussian",
-    loss: str = "l2",
+    loss: Any = "l2",
     location: str = "mean",
+    effects: ArrayLike | None = None,
+    assumed_k: int | None = None,
     method: str = "auto",
     search: str = "auto",
     betas: ArrayLike | None = None,
@@ -59,9 +61,15 @@ def generalization_capacity(
         Rows in each of the two data sets.
     noise : "gaussian", "laplace", "mixture", MixtureNoise or a scipy.stats law
         A SciPy law may be frozen, as `stats.t(3)`, or an object such as `stats.Normal()`.
-    loss : "l2" or "l1"
+    loss : "l2", "l1" or a function
+        A function maps an array of residuals to their losses, as `lambda r: scipy.special.huber(0.5, r)`.
     location : "mean" or "median"
         The cost is the loss between a hypothesis and this statistic of each column.
+    effects : float or a sequence of them, optional
+        The size of a true feature, by default 1. Each true feature draws its own from a sequence, once
+        for both data sets. The hypotheses stay binary.
+    assumed_k : int, optional
+        The number of ones in a hypothesis, by default k.
     method : "auto", "extremes", "full", "uniform" or "gibbs"
         "extremes" costs the same for any d and k. "full" draws every feature, and also serves noise
         without a density or a mean. "auto" takes the cheaper of those. "uniform" is the paper's
@@ -95,17 +103,8 @@ def generalization_capacity(
     >>> round(capacity.value, 1), capacity.beta
     (22.4, 12.5)
     """
-    model = checked_model(d, k, sigma, n, noise, loss, location)
-    options = checked_options(
-        method=method,
-        search=search,
-        betas=betas,
-        tol=tol,
-        draws=draws,
-        supports=supports,
-        workers=workers,
-        progress=progress,
-    )
+    model = model_from(locals())
+    options = options_from(locals())
     key = root_key(rng)
     plan = announced_plan(model, options, betas=0)
     result = find_capacity(model, options, plan, key)
@@ -122,8 +121,10 @@ def information_curve(
     n: int = 100,
     *,
     noise: Any = "gaussian",
-    loss: str = "l2",
+    loss: Any = "l2",
     location: str = "mean",
+    effects: ArrayLike | None = None,
+    assumed_k: int | None = None,
     method: str = "auto",
     tol: float | None = None,
     draws: int | None = None,
@@ -139,21 +140,13 @@ def information_curve(
     >>> information_curve([0, 2, 4], 1000, 1, 5, rng=0).value.round(1)
     array([ 0. ,  0.2, -1.2])
     """
-    betas = _checks.grid("beta", beta, MAX_BETA)
-    model = checked_model(d, k, sigma, n, noise, loss, location)
-    options = checked_options(
-        method=method,
-        tol=tol,
-        draws=draws,
-        supports=supports,
-        workers=workers,
-        progress=progress,
-        needs_values=True,
-    )
+    grid = _checks.grid("beta", beta, MAX_BETA)
+    model = model_from(locals())
+    options = options_from(locals(), needs_values=True)
     key = root_key(rng)
-    plan = announced_plan(model, options, betas=betas.size)
-    result = estimate_information(f(betas, model), plan, key)
-    return Curve(beta=betas, value=result.value, stderr=result.stderr, method=plan.method, draws=result.draws)
+    plan = announced_plan(model, options, betas=grid.size)
+    result = estimate_information(f(grid, model), plan, key)
+    return Curve(beta=grid, value=result.value, stderr=result.stderr, method=plan.method, draws=result.draws)
 
 
 def information_gradient(
@@ -164,8 +157,10 @@ def information_gradient(
     n: int = 100,
     *,
     noise: Any = "gaussian",
-    loss: str = "l2",
+    loss: Any = "l2",
     location: str = "mean",
+    effects: ArrayLike | None = None,
+    assumed_k: int | None = None,
     method: str = "auto",
     tol: float | None = None,
     draws: int | None = None,
@@ -182,14 +177,12 @@ def information_gradient(
     >>> abs(information_gradient(12.5, 1e6, 4, 2, rng=0).value) < 0.01  # at the best β
     True
     """
-    betas = _checks.grid("beta", beta, MAX_BETA)
-    model = checked_model(d, k, sigma, n, noise, loss, location)
-    options = checked_options(
-        method=method, tol=tol, draws=draws, supports=supports, workers=workers, progress=progress
-    )
+    grid = _checks.grid("beta", beta, MAX_BETA)
+    model = model_from(locals())
+    options = options_from(locals())
     key = root_key(rng)
-    plan = announced_plan(model, options, betas=SLOPE_COST * betas.size)
-    result = estimate_information(df_dbeta(betas, model), plan, key)
+    plan = announced_plan(model, options, betas=SLOPE_COST * grid.size)
+    result = estimate_information(df_dbeta(grid, model), plan, key)
     if np.ndim(beta):
         return Estimate(value=result.value, stderr=result.stderr, method=plan.method, draws=result.draws)
     return _one_estimate(result, plan)
@@ -219,15 +212,7 @@ def expected_log_partition(
     a = _checks.real("a", a, -MAX_BETA, MAX_BETA)
     b = _checks.real("b", b, -MAX_BETA, MAX_BETA)
     model = checked_model(d, k, sigma=1.0, n=1)
-    options = checked_options(
-        method=method,
-        tol=tol,
-        draws=draws,
-        supports=supports,
-        workers=workers,
-        progress=progress,
-        needs_values=True,
-    )
+    options = options_from(locals(), needs_values=True)
     key = root_key(rng)
     plan = announced_plan(model, options, betas=1)
     result = estimate(E(a, b, model), plan, key)
@@ -255,8 +240,8 @@ def capacity_ceiling(
     >>> round(capacity_ceiling(50, 4, 3, rng=0).value, 1)
     9.0
     """
-    model = ceiling_model(checked_model(d, k, sigma, n, noise))
-    options = checked_options(tol=tol, draws=draws, workers=workers, progress=progress)
+    model = ceiling_model(model_from(locals()))
+    options = options_from(locals())
     key = root_key(rng)
     best = find_capacity(model, options, announced_plan(model, options, betas=0), key)
     return replace(best, beta=1.0 if best.beta else 0.0)

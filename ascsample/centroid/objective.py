@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from .._types import Floats
-from ..subsets.counting import log_binomial
 from .model import Model
 
 
@@ -76,7 +75,7 @@ def E(a: float, b: float, model: Model) -> Objective:
 def f(betas: Floats, model: Model) -> Objective:
     """f(β) = log C(d,k) + E(4β, 2√2·βs) − 2·E(2β, 2βs)."""
     terms = _terms((1.0, p1(model.spread)), (-2.0, p2(model.spread)))
-    return Objective(model=model, betas=betas, terms=terms, constant=log_binomial(model.d, model.k))
+    return Objective(model=model, betas=betas, terms=terms, constant=model.log_hypotheses)
 
 
 def df_dbeta(betas: Floats, model: Model) -> Objective:

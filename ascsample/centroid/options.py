@@ -1,6 +1,7 @@
 """How to estimate: the checked options, and the choice of estimator and effort for a model."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from .. import _checks
@@ -75,6 +76,12 @@ def checked_options(
     )
     _check_slope_only(options.method, options.search, needs_values)
     return options
+
+
+def options_from(arguments: Mapping[str, Any], *, needs_values: bool = False) -> Options:
+    """Check the options among a function's `locals()`."""
+    given = {field.name: arguments[field.name] for field in fields(Options) if field.name in arguments}
+    return checked_options(**given, needs_values=needs_values)
 
 
 def default_tol(method: str, model: Model) -> float:

@@ -35,7 +35,9 @@ def needs_rows(model: Model) -> bool:
 
 
 def cost_scores(model: Model, rng: Generator, sets: int) -> Floats:
-    return model.scores(model.centres(model.unit_statistics(rng, sets * model.d).reshape(sets, model.d)))
+    """Rows 2i and 2i + 1 are a pair."""
+    units = model.unit_statistics(rng, sets * model.d).reshape(sets, model.d)
+    return model.scores(model.centres(units, model.draw_effects(rng, sets // 2).repeat(2, axis=0)))
 
 
 def likelihood_scores(model: Model, rng: Generator, sets: int) -> Floats:
@@ -52,7 +54,7 @@ def likelihood_scores(model: Model, rng: Generator, sets: int) -> Floats:
 
 def exact_sum_work(model: Model, evaluations: int) -> float:
     """Roughly the nanoseconds that one vector of scores takes, with `evaluations` values of log Z."""
-    return 500 + 3.0 * model.d + evaluations * (100 + model.d * min(1 + model.k / 5, 10))
+    return 500 + 3.0 * model.d + evaluations * (100 + model.d * min(1 + model.assumed_k / 5, 10))
 
 
 def work_per_pair(model: Model, evaluations: int) -> float:
@@ -71,7 +73,9 @@ def pairs_sampler(model: Model, betas: Floats, slope: bool, key: np.uint64) -> I
         groups = range(first // group, (last - 1) // group + 1)
         scores = np.concatenate([source(model, child_generator(key, number), 2 * group) for number in groups])
         pairs = scores.reshape(-1, 2, model.d)[first % group :][: last - first]
-        return pair_information(pairs[:, 0], pairs[:, 1], model.k, betas, slope), np.zeros(last - first)
+        return pair_information(pairs[:, 0], pairs[:, 1], model.assumed_k, betas, slope), np.zeros(
+            last - first
+        )
 
     evaluations = betas.size * (SLOPE_COST if slope else 1)
     return IndependentSampler(draw, betas.size, work_per_pair(model, evaluations))

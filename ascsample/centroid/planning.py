@@ -1,9 +1,13 @@
 """How many rows a study needs."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import _checks
 from .._kernels.random import root_key
@@ -11,60 +15,68 @@ from .._montecarlo.least import least_reaching
 from .._output.progress import progress_bar
 from .._results import Capacity, Frozen
 from .._types import Seed
-from ..subsets.counting import log_binomial
-from .model import MAX_N, SPREAD_RANGE, checked_model
-from .options import announced_plan, checked_options, default_tol, make_plan
+from .model import MAX_N, SPREAD_RANGE, Model, model_from
+from .options import Options, announced_plan, default_tol, make_plan, options_from
+from .recovery import Recovery, chances, check_tabulated, recovery_of
 from .search import capacity_work, find_capacity
 
+TARGETS = ("capacity", "overlap", "exact")
 _USUAL_CANDIDATES = 4  # that need the full precision
+_SUREST = 1 - 1e-6  # a chance of exact recovery is not known closely enough to plan for more
+
+Advance = Callable[[int], object]
+
+
+class OutOfReach(ValueError):
+    """No number of rows meets the target."""
 
 
 class SampleSize(int, Frozen):
-    """An int that also carries its Monte Carlo `stderr`, in rows, and the `capacity` that it reaches."""
+    """An int that also carries its `stderr`, in rows, and what it reaches.
+
+    That is the `capacity` for the target "capacity", and the `recovery` for the other two; the other is None.
+    """
 
     stderr: float
-    capacity: Capacity
+    capacity: Capacity | None = None
+    recovery: Recovery | None = None
 
 
-def required_samples(
-    d: int | float,
-    k: int,
-    sigma: float,
-    fraction: float = 0.9,
-    *,
-    noise: Any = "gaussian",
-    loss: str = "l2",
-    location: str = "mean",
-    tol: float | None = None,
-    rng: Seed = None,
-    workers: int = -1,
-    progress: bool = False,
+def _sample_size(n: int, **attributes: Any) -> SampleSize:
+    size = SampleSize(n)
+    size.__setstate__(attributes)
+    return size
+
+
+def most_rows(model: Model) -> int:
+    return min(MAX_N, int((model.sigma / SPREAD_RANGE[0]) ** 2))
+
+
+def _first_guess(model: Model) -> int:
+    """Twice the rows at which, under Gaussian noise, true features begin to stand out."""
+    rows = 4 * model.sigma**2 * model.log_hypotheses / max(model.smaller_side, 1)
+    return min(most_rows(model), max(1, round(rows)))
+
+
+def _least_rows(excess: Callable[[int], float], model: Model, goal: str) -> int:
+    n = least_reaching(excess, _first_guess(model), most_rows(model))
+    if n is None:
+        raise OutOfReach(f"{goal} up to n={most_rows(model):.3g}")
+    # The median of an even n can be better than that of the next odd one.
+    while model.location == "median" and n > 2 and excess(n - 2) >= 0:
+        n -= 3 if n > 3 and excess(n - 3) >= 0 else 2
+    return n
+
+
+def _rows_for_capacity(
+    model: Model, fraction: float, options: Options, key: np.uint64, advance: Advance
 ) -> SampleSize:
-    """Return the least n at which capacity reaches `fraction` of log C(d, k).
-
-    The search samples each candidate n only until it is four standard errors from the goal, or its
-    error is `tol`. The result is an int with the attributes `stderr` and `capacity`.
-    The other arguments are those of `generalization_capacity`.
-
-    >>> required_samples(1e4, 4, 2, rng=0)
-    105
-    """
-    model = checked_model(d, k, sigma, 1, noise, loss, location)
-    fraction = _checks.real("fraction", fraction)
-    if not 0 < fraction < 1:
-        raise ValueError(f"fraction must be above 0 and below 1, which is never reached, got {fraction}")
-    options = checked_options(tol=tol, workers=workers)
-    key = root_key(rng)
-    whole = log_binomial(model.d, model.k)
-    goal = fraction * whole
-    margin = min(fraction, 1 - fraction) * whole
-    usual = default_tol("auto", model) / 2
-    finest = options.tol or max(min(usual, margin / 100), 1e-9)
-
-    most = min(MAX_N, int((model.sigma / SPREAD_RANGE[0]) ** 2))
-    start = min(most, max(1, round(4 * model.sigma**2 * whole / max(model.smaller_side, 1))))
-    first_plan = announced_plan(replace(model, n=start), replace(options, tol=finest), betas=1)
-    first_plan.effort.expect(_USUAL_CANDIDATES * capacity_work(replace(model, n=start), options, first_plan))
+    goal = fraction * model.log_hypotheses
+    margin = min(fraction, 1 - fraction) * model.log_hypotheses
+    finest = options.tol or max(min(default_tol("auto", model) / 2, margin / 100), 1e-9)
+    first = replace(model, n=_first_guess(model))
+    first_plan = announced_plan(first, replace(options, tol=finest), betas=1)
+    first_plan.effort.expect(_USUAL_CANDIDATES * capacity_work(first, options, first_plan))
 
     @cache
     def capacity_at(n: int) -> Capacity:
@@ -73,19 +85,91 @@ def required_samples(
         error = max(margin / 100, finest)
         while True:
             plan = make_plan(candidate, replace(options, tol=error))
-            plan = replace(plan, effort=replace(plan.effort, capped=tol is None))
+            plan = replace(plan, effort=replace(plan.effort, capped=options.tol is None))
             result = find_capacity(candidate, options, plan, key)
             if abs(result.value - goal) >= 4 * result.stderr or error <= finest or result.stderr > error:
                 return result
             error = max(min(error, result.stderr) / 4, finest)
 
-    with progress_bar(progress, None, "candidate") as advance:
-        n = least_reaching(lambda n: capacity_at(n).value - goal, start, most)
-        if n is None:
-            raise ValueError(f"capacity stays below fraction={fraction:g} of log C(d,k) up to n={most:.3g}")
-        step = math.ceil(n / 10)
-        slope = (capacity_at(n + step).value - capacity_at(n).value) / step
+    failure = f"capacity stays below fraction={fraction:g} of log C(d,k)"
+    n = _least_rows(lambda n: capacity_at(n).value - goal, model, failure)
+    step = math.ceil(n / 10)
+    slope = (capacity_at(n + step).value - capacity_at(n).value) / step
     stderr = capacity_at(n).stderr / slope if slope > 0 else 0.0 if n == 1 else math.inf
-    size = SampleSize(n)
-    size.__setstate__({"capacity": capacity_at(n), "stderr": stderr})
-    return size
+    return _sample_size(n, capacity=capacity_at(n), stderr=stderr)
+
+
+def _rows_for_recovery(model: Model, fraction: float, target: str, advance: Advance) -> SampleSize:
+    k, size = model.k, model.assumed_k
+    if size != k if target == "exact" else size < fraction * k:
+        needed = "just the" if target == "exact" else f"{fraction:g} of the"
+        raise OutOfReach(f"no choice of assumed_k={size} features is {needed} k={k} true ones")
+    if target == "exact" and fraction > _SUREST:
+        raise ValueError(f'fraction must be at most {_SUREST} for target="exact", got {fraction}')
+    check_tabulated(replace(model, n=_first_guess(model)))
+
+    @cache
+    def excess(n: int) -> float:
+        """The logarithm of what is lacking falls nearly in proportion to n."""
+        advance(1)
+        exact, counts = chances(replace(model, n=n))
+        lacking = 1 - exact if target == "exact" else sum(missed for _, missed in counts.values()) / max(k, 1)
+        return math.log((1 - fraction) / max(lacking, 1e-16))
+
+    what = "the chance of exact recovery" if target == "exact" else "the share of true features found"
+    n = _least_rows(excess, model, f"{what} stays below fraction={fraction:g}")
+    return _sample_size(n, recovery=recovery_of(replace(model, n=n)), stderr=0.0)
+
+
+def required_samples(
+    d: int | float,
+    k: int,
+    sigma: float,
+    fraction: float = 0.9,
+    *,
+    target: str = "capacity",
+    noise: Any = "gaussian",
+    loss: Any = "l2",
+    location: str = "mean",
+    effects: ArrayLike | None = None,
+    assumed_k: int | None = None,
+    tol: float | None = None,
+    rng: Seed = None,
+    workers: int = -1,
+    progress: bool = False,
+) -> SampleSize:
+    """Return the least number of rows n that reaches `fraction` of a `target`.
+
+    Parameters
+    ----------
+    target : "capacity", "overlap" or "exact"
+        "exact": just the true features are chosen, with probability `fraction`. "overlap": that share of
+        them is, on average. "capacity": it reaches that share of log C(d,k). The last says that the
+        choice is reproducible, and can hold where exact recovery is hopeless.
+    tol : float, optional
+        For "capacity", each candidate n is sampled until it is four standard errors from the goal, or its
+        error is `tol`. The other targets sample nothing.
+
+    The other arguments are those of `generalization_capacity`.
+
+    Returns
+    -------
+    int
+        With the attributes `stderr`, and `capacity` or else `recovery`.
+
+    Examples
+    --------
+    >>> [required_samples(1e4, 4, 2, target=target, rng=0) for target in ("capacity", "overlap", "exact")]
+    [105, 105, 139]
+    """
+    model = model_from(locals() | {"n": 1})
+    options = replace(options_from(locals()), progress=False)
+    fraction = _checks.real("fraction", fraction)
+    if not 0 < fraction < 1:
+        raise ValueError(f"fraction must be above 0 and below 1, which is never reached, got {fraction}")
+    _checks.choice("target", target, TARGETS)
+    key = root_key(rng)
+    with progress_bar(progress, None, "candidate") as advance:
+        if target == "capacity":
+            return _rows_for_capacity(model, fraction, options, key, advance)
+        return _rows_for_recovery(model, fraction, target, advance)

@@ -15,11 +15,11 @@ from .._montecarlo.search import ascend, octaves
 from .._results import Ascent, Capacity
 from .._table import Table
 from .._types import Floats
-from ..subsets.counting import log_binomial
 from . import pairs
 from .estimate import estimate_information
 from .estimators.base import Plan
 from .laws import scores
+from .losses import OwnLoss
 from .model import MAX_BETA, Model
 from .objective import df_dbeta, f
 from .options import Options, likely_work, make_plan, sure_work
@@ -43,7 +43,8 @@ def typical_beta(model: Model) -> float:
     spread = max(spread, 1e-9)
     # Under L1, strong noise leaves only the sign of each statistic, whose log odds are about this.
     of_signs = 0.9 / spread if model.loss == "l1" else 0.0
-    return min(max(0.5 / spread**2, of_signs), _CERTAIN_BETA)
+    size = model.loss.size if isinstance(model.loss, OwnLoss) else 1.0
+    return min(max(0.5 / spread**2, of_signs), _CERTAIN_BETA) / size
 
 
 def selection_draws(model: Model, plan: Plan) -> int:
@@ -163,7 +164,7 @@ def _choose_beta(
 
 def edge_warning(model: Model, options: Options, result: Capacity) -> Warning | None:
     """Warn if the user's values of β may have kept the search from the optimum."""
-    if options.betas is None or result.value >= log_binomial(model.d, model.k) - 10 * _PLATEAU:
+    if options.betas is None or result.value >= model.log_hypotheses - 10 * _PLATEAU:
         return None
     positive = [beta for beta in options.betas if beta > 0] or [0.0]
     if min(positive) < result.beta < max(positive) or model.loses_without_bound:

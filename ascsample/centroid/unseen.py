@@ -18,7 +18,9 @@ from .objective import Objective
 
 def _weighted_confusions(objective: Objective) -> list[tuple[float, Confusions]]:
     model, betas = objective.model, objective.betas
-    if model.is_gaussian:
+    if not 0 < model.k < model.d:  # the hypothesis then stands in for the support that it lacks
+        model = replace(model, k=model.assumed_k)
+    if objective.model.is_gaussian:
         return [(weight, confusions(each, betas)) for weight, each in scores.weighted_contests(objective)]
     # A pair of data sets loses by a confusion in either one.
     if not scores.obstacle(model):

@@ -3,7 +3,8 @@
 import argparse
 from typing import Any
 
-from ..centroid.model import LOCATIONS, LOSSES
+from ..centroid.losses import LOSSES
+from ..centroid.model import LOCATIONS
 from ..centroid.noise import BUILT_IN, MixtureNoise
 from ..centroid.options import method_names
 from .dimensions import whole_number
@@ -26,6 +27,21 @@ def add_cost_flags(parser: argparse.ArgumentParser) -> None:
     add_mixture_flags(parser)
     parser.add_argument("--loss", type=str.lower, choices=LOSSES, default="l2", help="default l2")
     parser.add_argument("--location", type=str.lower, choices=LOCATIONS, default="mean", help="default mean")
+
+
+def add_centroid_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--effects",
+        type=float,
+        nargs="+",
+        metavar="SIZE",
+        help="equally likely sizes of a true feature (default 1)",
+    )
+    parser.add_argument("--assumed-k", type=whole_number, help="features that a hypothesis has (default k)")
+
+
+def centroid_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {"effects": arguments.effects, "assumed_k": arguments.assumed_k}
 
 
 def add_estimator_flags(parser: argparse.ArgumentParser, default_method: str) -> None:

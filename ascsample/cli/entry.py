@@ -21,6 +21,7 @@ COMMANDS = {
     "highdim": "sweep d and draw the paper's Figures 1 and 2",
     "plot": "redraw a figure from the JSON file that highdim saved beside it",
     "capacity": "compute one capacity of the sparse centroid",
+    "plan": "say how many rows it takes to find the true features",
     "table": "compare the four costs under the three noises: the paper's Table I",
     "channel": "simulate the communication protocol, and plot its error rate",
     "select": "choose the columns of a table that bear on a target",

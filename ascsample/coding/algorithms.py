@@ -108,7 +108,7 @@ def _hard_curve(first: Floats, second: Floats, gammas: Floats | None) -> Curve:
     return _curve(sets.information, len(first), np.union1d(sets.typical_widths(), best), (best, best), "hard")
 
 
-def _typical_beta(first: Floats, second: Floats) -> float:
+def typical_beta(first: Floats, second: Floats) -> float:
     """Return one over the typical distance of a value from the middle of its vector."""
     stride = 1 + first.shape[1] // 10**5
     values = np.concatenate([first, second])
@@ -154,7 +154,7 @@ def cost_capacity(
     if weights == "hard":
         return _hard_curve(first, second, grid)
     return boltzmann_curve(
-        BoltzmannWeights(first, second).information, len(first), grid, _typical_beta(first, second)
+        BoltzmannWeights(first, second).information, len(first), grid, typical_beta(first, second)
     )
 
 
@@ -184,5 +184,5 @@ def score_capacity(
         subsets = all_subsets(first.shape[1], k)
         _check_size(len(first) * len(subsets))
         return _hard_curve(subset_costs(first, subsets), subset_costs(second, subsets), grid)
-    scale = _typical_beta(first, second) if grid is None else 1.0
+    scale = typical_beta(first, second) if grid is None else 1.0
     return boltzmann_curve(partial(pair_information, first, second, k), len(first), grid, scale)

@@ -65,8 +65,8 @@ class Checkpoint:
         stored, key = header.get("settings"), header.get("key")
         if not isinstance(stored, dict) or not isinstance(key, int) or not 0 <= key < 2**64:
             raise self._refuse("is damaged on line 1")
-        for name, wanted in settings.items():
-            if stored.get(name) != wanted:
+        for name in settings | stored:
+            if stored.get(name) != (wanted := settings.get(name)):
                 raise self._refuse(f"was made with {name}={_brief(stored.get(name))}, not {_brief(wanted)}")
         if key_is_chosen and key != self.key:
             raise self._refuse("was made with another seed")

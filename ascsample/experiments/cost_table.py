@@ -6,132 +6,125 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import _checks
 from .._kernels.random import child_generator, child_key, root_key
-from .._montecarlo.averaging import Average, Effort, IndependentSampler, Moments, average
-from .._montecarlo.peak import best_beta
 from .._montecarlo.threads import ordered_map, thread_count
 from .._output.progress import progress_bar
 from .._table import Table
-from .._types import Floats, Seed
+from .._types import Seed
 from ..centroid.capacity import capacity_ceiling
+from ..centroid.estimators.extremes import Extremes
 from ..centroid.estimators.full import Full
-from ..centroid.model import MAX_BETA, Model, ceiling_model, checked_model
+from ..centroid.model import MAX_D, Model, ceiling_model, model_from
 from ..centroid.noise import BUILT_IN
-from ..centroid.objective import f
-from ..centroid.search import typical_beta
-from ..centroid.unseen import allowance
-from ..subsets.pairs import pair_information
+from ..centroid.options import Options, make_plan
+from ..centroid.recovery import recovery_of
+from ..centroid.search import find_capacity
 from .points import as_axis
+from .simulated_costs import BLOCKS, Cell, search_betas, simulated_cells
 
 PAPER_SIGMAS = (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 20)
 COSTS = {"1bar": ("l1", "mean"), "1med": ("l1", "median"), "2bar": ("l2", "mean"), "2med": ("l2", "median")}
-# Each block of the table, and whether more is better.
-BLOCKS = {"capacity": True, "generalization_error": False, "overlap": True}
-MAX_D = 10**6
+MAX_SIMULATED_D = 10**6
+_USUAL_PAIRS, _FEWEST_PAIRS = 1000, 8
 _TIE = 5e-4  # the paper's last printed digit
 
 
-def _unit_pairs(model: Model, rng: np.random.Generator, count: int) -> Floats:
-    return model.unit_statistics(rng, 2 * count * model.d).reshape(2, count, model.d)
-
-
-def _best_beta(model: Model, units: Floats) -> float:
-    first, second = model.scores(model.centres(units))
-
-    def curve(betas: Floats, draws: int) -> Average:
-        moments = Moments()
-        moments.add(pair_information(first[:draws], second[:draws], model.k, betas), np.zeros(draws))
-        value, stderr = moments.mean_and_stderr()
-        return Average(value=value, stderr=np.hypot(stderr, allowance(f(betas, model))(draws)), draws=draws)
-
-    draws = len(first)
-    return best_beta(
-        curve,
-        typical_beta(model),
-        scan_draws=min(draws, Full.scan_draws),
-        draws=draws,
-        tol=Full.default_tol,
-        limit=MAX_BETA,
+def _exact_cell(model: Model, key: np.uint64) -> Cell:
+    options = Options(method=Extremes.name, workers=1)
+    capacity = find_capacity(
+        model, options, make_plan(model, options), child_key(key, model.sigma, str(model.loss))
     )
+    values = vars(recovery_of(model)) | {"capacity": capacity.value}
+    cell = {"beta": capacity.beta}
+    for block in BLOCKS:
+        stderr = capacity.stderr if block == "capacity" else 0.0
+        cell |= {block: values[block], f"{block}_stderr": stderr, f"{block}_sd": math.nan}
+    return cell
 
 
-def _measures(model: Model, beta: float, units: Floats, shuffles: Any) -> Floats:
-    """Return I_β, R(μ*, X″) and μ*·μ0 for each pair, where μ* is the best hypothesis on X′."""
-    centres = model.centres(units)
-    first, second = model.scores(centres)
-    # Ranking shuffled features breaks ties at random.
-    places = np.argpartition(-np.take_along_axis(first, shuffles, axis=1), model.k - 1, axis=1)[:, : model.k]
-    chosen = np.take_along_axis(shuffles, places, axis=1)
-    cost_of_nothing = (np.abs(centres[1]) if model.loss == "l1" else centres[1] ** 2).sum(axis=1)
-    error = cost_of_nothing - np.take_along_axis(second, chosen, axis=1).sum(axis=1)
-    information = pair_information(first, second, model.k, np.array([beta]))[:, 0]
-    return np.column_stack([information, error, (chosen < model.k).sum(axis=1)])
+def _simulation_obstacle(model: Model) -> str | None:
+    if model.d > MAX_SIMULATED_D:
+        return f"d must be at most {MAX_SIMULATED_D:.0e}, got {_checks.exact(model.d)}"
+    return Full().obstacle(model)
 
 
-def _cells(models: list[Model], draws: int, threads: int, key: np.uint64) -> list[dict[str, float]]:
-    """Measure models that differ only in σ and loss on the same noise, so that they compare closely."""
-    shared = models[0]
-    pilot_size = max(16, min(max(256, 10 * math.isqrt(draws)), 10**7 // shared.d))
-    pilot = _unit_pairs(shared, child_generator(key, "search"), pilot_size)
-    betas = list(ordered_map(lambda model: _best_beta(model, pilot), models, threads))
+def _is_simulated(models: list[Model], draws: int | None) -> bool:
+    """Refuse models that can be neither computed nor simulated."""
+    reason = "draws is given" if draws else next(filter(None, map(Extremes().obstacle, models)), None)
+    if reason and (obstacle := _simulation_obstacle(models[0])):
+        raise ValueError(f"the table is simulated here ({reason}), so {obstacle}")
+    return reason is not None
 
-    def draw(first: int, last: int) -> tuple[Floats, Floats]:
-        rng = child_generator(key, first)
-        units = _unit_pairs(shared, rng, last - first)
-        shuffles = rng.permuted(np.tile(np.arange(shared.d), (last - first, 1)), axis=1)
-        measures = [
-            _measures(model, beta, units, shuffles) for model, beta in zip(models, betas, strict=True)
-        ]
-        return np.hstack(measures), np.zeros(last - first)
 
-    # The blocks do not depend on the list of σ, so neither does a cell.
-    result = average(IndependentSampler(draw, 1, 1000.0 * shared.d), Effort(draws=draws, threads=threads))
-    cells = []
-    for model, beta, value, stderr in zip(
-        models, betas, result.value.reshape(-1, 3), result.stderr.reshape(-1, 3), strict=True
-    ):
-        cell = {"beta": beta if value[0] > 0 else 0.0}
-        for block, mean, error in zip(BLOCKS, value.tolist(), stderr.tolist(), strict=True):
-            cell |= {block: mean, f"{block}_stderr": error, f"{block}_sd": error * math.sqrt(draws)}
-        unseen = allowance(f(np.array([beta]), model))(draws)[0]
-        cells.append(
-            cell | {"capacity": max(cell["capacity"], 0.0), "capacity_stderr": math.hypot(stderr[0], unseen)}
-        )
+def _cells(models: list[Model], draws: int | None, threads: int, key: np.uint64) -> list[Cell]:
+    """The models differ only in σ and loss."""
+    if _is_simulated(models, draws):
+        pairs = draws or _USUAL_PAIRS
+        return simulated_cells(models, search_betas(models, pairs, threads, key), pairs, threads, key)
+    cells = list(ordered_map(lambda model: _exact_cell(model, key), models, threads))
+    if not _simulation_obstacle(models[0]):  # only simulation shows how pairs differ from one another
+        pairs = min(max(MAX_SIMULATED_D // models[0].d, _FEWEST_PAIRS), _USUAL_PAIRS)
+        simulated = simulated_cells(models, [cell["beta"] for cell in cells], pairs, threads, key)
+        for cell, other in zip(cells, simulated, strict=True):
+            cell |= {f"{block}_sd": other[f"{block}_sd"] for block in BLOCKS}
     return cells
 
 
-def _mark_best(rivals: list[dict[str, Any]]) -> None:
+def _ceiling(model: Model, draws: int | None, workers: int, key: np.uint64) -> Cell:
+    rng = child_generator(key, model.noise.label, model.sigma)
+    top = capacity_ceiling(
+        model.d, model.k, model.sigma, model.n, noise=model.noise, draws=draws, rng=rng, workers=workers
+    )
+    return {"ceiling": top.value, "ceiling_stderr": top.stderr}
+
+
+def _with_best_marked(rivals: list[dict[str, Any]]) -> list[dict[str, Any]]:
     for block, more_is_better in BLOCKS.items():
         best = (max if more_is_better else min)(row[block] for row in rivals)
         for row in rivals:
-            row[f"{block}_best"] = abs(row[block] - best) < _TIE
+            row[f"{block}_best"] = math.isclose(row[block], best, abs_tol=_TIE)
+    return rivals
+
+
+def _groups(bases: list[Model]) -> dict[str, list[Model]]:
+    """The costs of one location share their noise."""
+    return {
+        location: [replace(base, loss=loss, location=location) for base in bases for loss in ("l1", "l2")]
+        for location in ("mean", "median")
+    }
 
 
 def cost_table(
-    d: int = 50,
+    d: int | float = 50,
     k: int = 4,
     sigma: float | Iterable[float] = PAPER_SIGMAS,
     n: int = 100,
     *,
     noise: Any = tuple(BUILT_IN),
-    draws: int = 1000,
+    effects: ArrayLike | None = None,
+    assumed_k: int | None = None,
+    draws: int | None = None,
     ceiling: bool = False,
     rng: Seed = None,
     workers: int = -1,
     progress: bool = False,
 ) -> Table:
-    """Compare the costs 1bar, 1med, 2bar and 2med (L1 or L2; mean or median) on `draws` pairs of data sets.
+    """Compare the costs 1bar, 1med, 2bar and 2med (L1 or L2; mean or median): the paper's Table I.
 
-    The defaults give the paper's Table I. `sigma` and `noise` take one value or several, and d may
-    be up to 1e6. The other arguments are those of `generalization_capacity`.
+    `sigma` and `noise` take one value or several. The cells are those of `generalization_capacity` and
+    `support_recovery`, at any d. With `draws`, they are simulated on so many pairs of data sets instead,
+    as in the paper, and d may be up to 1e6. Noise that cannot be tabulated is simulated on 1000 pairs.
 
     Returns
     -------
     Table
         A row for each noise, σ and cost. Each of capacity, generalization_error and overlap comes
-        with _stderr, _sd (over pairs) and _best. `ceiling=True` adds `capacity_ceiling`.
+        with _stderr, _sd and _best. `ceiling=True` adds `capacity_ceiling`. _sd is the standard
+        deviation over simulated pairs. Without `draws` those are 1e6/d, but 8 to 1000; past d = 1e6
+        there are none, and it is NaN.
 
     Examples
     --------
@@ -139,47 +132,38 @@ def cost_table(
     >>> table["cost"][table["capacity_best"]].tolist()
     ['2med']
     """
+    arguments = locals() | {"d": _checks.integer("d", d, 2, MAX_D), "k": _checks.integer("k", k, 1, MAX_D)}
     sigmas = as_axis("sigma", sigma)
-    noises = as_axis("noise", noise)
-    d = _checks.integer("d", d, 2, MAX_D)
-    k = _checks.integer("k", k, 1, MAX_D)
-    grid = [list(dict.fromkeys(checked_model(d, k, level, n, law) for level in sigmas)) for law in noises]
-    draws = _checks.integer("draws", draws, 2, 10**8)
+    grid = [
+        list(dict.fromkeys(model_from(arguments | {"sigma": level, "noise": law}) for level in sigmas))
+        for law in as_axis("noise", noise)
+    ]
+    draws = None if draws is None else _checks.integer("draws", draws, 2, 10**8)
     threads = thread_count(workers)
     key = root_key(rng)
-    for model, *_ in grid:
-        if obstacle := Full().obstacle(model):
-            raise ValueError(f"the table {obstacle}")
+    for bases in grid:  # refusals come before any work
+        for models in _groups(bases).values():
+            _is_simulated(models, draws)
         if ceiling:
-            ceiling_model(model)  # refuses a law that has no density
+            ceiling_model(bases[0])
     rows = []
     with progress_bar(progress, sum(map(len, grid)) * (len(COSTS) + ceiling), "cell") as advance:
         for bases in grid:
             label = bases[0].noise.label
-            cells = dict[Model, dict[str, float]]()
-            for location in ("mean", "median"):
-                models = [
-                    replace(base, loss=loss, location=location) for base in bases for loss in ("l1", "l2")
-                ]
-                cells |= dict(
+            cells = dict[Model, Cell]()
+            for location, models in _groups(bases).items():
+                cells.update(
                     zip(models, _cells(models, draws, threads, child_key(key, label, location)), strict=True)
                 )
                 advance(len(models))
             for base in bases:
-                extra = {}
-                if ceiling:
-                    seed = child_generator(key, label, base.sigma)
-                    top = capacity_ceiling(
-                        d, k, base.sigma, n, noise=base.noise, draws=draws, rng=seed, workers=workers
-                    )
-                    extra = {"ceiling": top.value, "ceiling_stderr": top.stderr}
-                    advance(1)
+                extra = _ceiling(base, draws, workers, key) if ceiling else {}
+                advance(int(ceiling))
                 rivals = [
                     {"noise": label, "sigma": base.sigma, "cost": cost}
                     | cells[replace(base, loss=loss, location=location)]
                     | extra
                     for cost, (loss, location) in COSTS.items()
                 ]
-                _mark_best(rivals)
-                rows += rivals
+                rows += _with_best_marked(rivals)
     return Table(tuple(rows[0]), tuple(tuple(row.values()) for row in rows))

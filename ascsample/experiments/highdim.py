@@ -16,7 +16,7 @@ from ..centroid.estimators.extremes import Extremes
 from ..centroid.estimators.uniform import PAPER_DRAWS, Uniform
 from ..centroid.laws import scores
 from ..centroid.model import MAX_D, Model
-from ..centroid.options import Options, checked_options, make_plan
+from ..centroid.options import Options, make_plan, options_from
 from ..subsets.counting import log_binomial
 from .digits import meaningful, significant
 from .fit import MIN_POINTS, TwoExponentials, curve_from, fit_two_exponentials
@@ -45,6 +45,8 @@ class Settings:
     noise: str
     loss: str
     location: str
+    effects: tuple[float, ...]
+    assumed_k: int
     method: str
     tol: float | None
     draws: int | None
@@ -54,6 +56,10 @@ class Settings:
     @property
     def has_paper_cost(self) -> bool:
         return (self.noise, self.loss, self.location) == ("gaussian", "l2", "mean")
+
+    @property
+    def has_paper_centroid(self) -> bool:
+        return self.effects == (1,) and self.assumed_k == self.k
 
     @property
     def is_paper_estimate(self) -> bool:
@@ -90,26 +96,30 @@ def _round_dimension(log_d: float, k: int) -> int:
     return min(max(round(d, 3 - len(str(d))), k), MAX_D)
 
 
+def _least_d(model: Model) -> int:
+    return max(model.k, model.assumed_k, 1)
+
+
 def _log_end(model: Model) -> float:
     """Return a log d from which capacity is nearly 0, or that of the largest d that can be served."""
-    log_k = math.log(max(model.k, 1))
+    log_k = math.log(_least_d(model))
     if not _is_served_by_engine(model):
         return math.log(_LARGEST_D_WITHOUT_ENGINE)
     # Tables for a large d can be slow to make, so each is made only if the last did not reach.
     for log_d in (*(log_k + 20 * 2**step for step in range(4)), math.log(MAX_D)):
-        width = scores.reach_of_signal(replace(model, d=max(_round_dimension(log_d, 1), model.k)))
+        width = scores.reach_of_signal(replace(model, d=_round_dimension(log_d, _least_d(model))))
         if (end := log_k + width + 3 * math.sqrt(width) + 4) <= log_d + _TABLE_MARGIN:
             break
     return min(end, math.log(MAX_D))
 
 
 def _is_served_by_engine(model: Model) -> bool:
-    return not Extremes().obstacle(replace(model, d=model.k + 1))
+    return not Extremes().obstacle(replace(model, d=_least_d(model) + 1))
 
 
 def _curve_dims(model: Model) -> list[int]:
     """The curve rises from d = k, and is drawn until it has fallen, and at least to the model's d."""
-    k = max(model.k, 1)
+    k = _least_d(model)
     end = max(_log_end(model), math.log(model.d))
     count = _CURVE_POINTS if _is_served_by_engine(model) else _CURVE_POINTS // 4
     return sorted({_round_dimension(log_d, k) for log_d in np.linspace(math.log(k), end, count)})
@@ -119,24 +129,23 @@ def _near_peak(true_curve: Table, k: int) -> list[int]:
     dims = [row["d"] for row in true_curve]
     best = int(np.argmax(true_curve["value"]))
     low, high = math.log(dims[max(best - 1, 0)]), math.log(dims[min(best + 1, len(dims) - 1)])
-    return sorted(
-        {_round_dimension(log_d, max(k, 1)) for log_d in np.linspace(low, high, 11)[1:-1]} - set(dims)
-    )
+    return sorted({_round_dimension(log_d, k) for log_d in np.linspace(low, high, 11)[1:-1]} - set(dims))
 
 
 def _true_row(row: dict[str, Any]) -> tuple[float, float, float]:
-    return row["value"], row["stderr"], log_binomial(row["d"], row["k"])
+    return row["value"], row["stderr"], log_binomial(row["d"], row.get("assumed_k", row["k"]))
 
 
 def _true_values(largest: Model, dims: list[int], run: dict[str, Any]) -> Table:
     tol = min(_TRUE_TOL * max(1.0, largest.k / 4), _LOOSEST_TRUE_TOL)
     effort: dict[str, Any] = {"tol": tol} if _is_served_by_engine(largest) else {"draws": PAPER_DRAWS}
-    return sweep(**dict(vars(largest), d=dims), **effort, **run)
+    grid: dict[str, Any] = vars(largest) | {"d": dims}
+    return sweep(**grid, **effort, **run)
 
 
 def _true_curve(largest: Model, run: dict[str, Any]) -> Table:
     coarse = _true_values(largest, _curve_dims(largest), run)
-    extra = _near_peak(coarse, largest.k) if _is_served_by_engine(largest) else []
+    extra = _near_peak(coarse, _least_d(largest)) if _is_served_by_engine(largest) else []
     rows = [*coarse, *(_true_values(largest, extra, run) if extra else ())]
     return Table(("d", *TRUE_COLUMNS), tuple(sorted((row["d"], *_true_row(row)) for row in rows)))
 
@@ -173,7 +182,7 @@ def _findings(estimates: Table, largest: Model, settings: Settings, run: dict[st
 def _complete_estimator(largest: Model, asked: dict[str, Any]) -> dict[str, Any]:
     """By default: the paper's estimator where it applies, and otherwise plain simulation while affordable."""
     usual = "uniform" if largest.is_gaussian else "full" if largest.d <= _LARGEST_SIMULATED_D else "auto"
-    options = checked_options(**dict(asked, method=asked["method"] or usual))
+    options = options_from(asked | {"method": asked["method"] or usual})
     complete = {name: getattr(options, name) for name in asked}
     chosen = ESTIMATORS.get(options.method)
     if chosen and chosen.is_biased and not options.supports:
@@ -199,15 +208,17 @@ def run_studies(
     estimator = _complete_estimator(largest[0], estimator)
     for model in largest:  # the true curve must be within reach before any work is done
         make_plan(model, Options())
-    grid = dict(vars(models[0]), d=dims, sigma=sigmas)
+    grid: dict[str, Any] = vars(models[0]) | {"d": dims, "sigma": sigmas}
     table = sweep(**grid, **estimator, **run, rng=seed, progress=progress, checkpoint=checkpoint)
     # Draws of its own, so that the true curve checks the estimates even where both have one method.
     run["rng"] = int(child_key(root_key(seed), "truth"))
     found = []
     for place, model in enumerate(largest):
-        plan = make_plan(model, checked_options(**estimator))
-        effort = dict(estimator, draws=plan.effort.draws, supports=plan.supports or None)
-        described = {name: value for name, value in settings_of(model).items() if name != "d"}
-        settings = Settings(dims=tuple(dims), seed=seed, **described, **effort)
+        plan = make_plan(model, options_from(estimator))
+        described: dict[str, Any] = (
+            settings_of(model) | estimator | {"draws": plan.effort.draws, "supports": plan.supports or None}
+        )
+        del described["d"]
+        settings = Settings(dims=tuple(dims), seed=seed, **described)
         found.append(_findings(Table(table.columns, table.rows[place :: len(sigmas)]), model, settings, run))
     return found

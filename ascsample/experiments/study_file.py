@@ -44,7 +44,8 @@ def _table(rows: list[dict[str, Any]], columns: tuple[str, ...]) -> Table:
 def _settings(stored: dict[str, Any]) -> Settings:
     for name in ("sigma", "k", "n", *["supports"] * (stored["method"] == "uniform")):
         _checks.real(name, stored[name], 0)
-    return Settings(**dict(stored, dims=tuple(stored["dims"])))
+    tuples: dict[str, Any] = {name: tuple(stored[name]) for name in ("dims", "effects")}
+    return Settings(**stored | tuples)
 
 
 def _fit(stored: dict[str, Any] | None) -> TwoExponentials | None:

@@ -18,10 +18,11 @@ from .._output.progress import progress_bar
 from .._results import Capacity
 from .._table import Table
 from .._types import Seed
+from ..centroid.model import spell_effects
 from ..centroid.options import make_plan, plan_warnings, wait_notice
 from ..centroid.search import capacity_work, edge_warning, find_capacity
 from .checkpoint import Checkpoint
-from .points import Design, Point, grid_design, row_design, settings_of
+from .points import CENTROID, Design, Point, grid_design, row_design, settings_of, telling_settings
 
 _RESULTS = ("value", "stderr", "beta", "method", "draws")
 _MAX_PENDING = 1024
@@ -30,7 +31,7 @@ _SHORT_WORK = 3e8  # nanoseconds; Ctrl-C has to wait for a point that runs on a 
 
 def _evaluate(point: Point, key: int) -> Capacity:
     """A point's stream depends on the seed and its own settings, never on its neighbours."""
-    stream = child_key(np.uint64(key), *settings_of(point.model).values())
+    stream = child_key(np.uint64(key), *telling_settings(point.model).values())
     return find_capacity(point.model, point.options, make_plan(point.model, point.options), stream)
 
 
@@ -42,13 +43,16 @@ def _warn_once_of_each_kind(found: Iterable[Warning | None]) -> None:
 
 
 def _as_table(design: Design, results: dict[int, Capacity]) -> Table:
-    options = [name for name in design.own_options if name not in _RESULTS]
-    rows = [
-        settings_of(point.model)
-        | {name: getattr(results[number], name) for name in _RESULTS}
-        | {name: getattr(point.options, name) for name in options}
-        for number, point in enumerate(design.points)
-    ]
+    is_plain = all(point.model.has_paper_centroid for point in design.points)
+    rows = []
+    for number, point in enumerate(design.points):
+        row = {name: value for name, value in settings_of(point.model).items() if name not in CENTROID}
+        row |= {name: getattr(results[number], name) for name in _RESULTS}
+        if not is_plain:
+            row |= {"effects": spell_effects(point.model.effects), "assumed_k": point.model.assumed_k}
+        rows.append(
+            row | {name: getattr(point.options, name) for name in design.own_options if name not in row}
+        )
     return Table(tuple(rows[0]), tuple(tuple(row.values()) for row in rows))
 
 
@@ -134,6 +138,8 @@ def sweep(
     noise: Any = "gaussian",
     loss: Any = "l2",
     location: Any = "mean",
+    effects: Any = None,
+    assumed_k: Any = None,
     method: str = "auto",
     search: str = "auto",
     betas: ArrayLike | None = None,
@@ -150,9 +156,10 @@ def sweep(
 
     Parameters
     ----------
-    d, k, sigma, n, noise, loss, location
+    d, k, sigma, n, noise, loss, location, effects, assumed_k
         Each is one value or a sequence; the later ones vary faster. At most 1e6 points, all of
-        which are checked before any work. d is rounded to a whole number.
+        which are checked before any work. d is rounded to a whole number. To vary `effects`, give a
+        sequence of sequences.
     points : sequence of dicts, or DataFrame, optional
         Settings row by row. A row may also set method, search, betas, tol, draws and supports. The
         other arguments fill in what it leaves out, and are then single values.
@@ -170,7 +177,8 @@ def sweep(
     Returns
     -------
     Table
-        The settings and the columns value, stderr, beta, method and draws.
+        The settings and the columns value, stderr, beta, method and draws. effects and assumed_k
+        follow, where some point sets them.
 
     Examples
     --------
@@ -184,15 +192,6 @@ def sweep(
     if executor is not None and not hasattr(executor, "submit"):
         raise TypeError(f"executor must be a concurrent.futures.Executor or a Dask client, got {executor!r}")
     workers = (-1 if executor is None else 1) if workers is None else workers
-    settings = {"d": d, "k": k, "sigma": sigma, "n": n, "noise": noise, "loss": loss, "location": location}
-    options = {
-        "method": method,
-        "search": search,
-        "betas": betas,
-        "tol": tol,
-        "draws": draws,
-        "supports": supports,
-        "workers": workers,
-    }
-    design = grid_design(settings, options) if points is None else row_design(points, settings, options)
+    arguments = locals() | {"progress": False}  # the sweep has one bar, and its points none
+    design = grid_design(arguments) if points is None else row_design(points, arguments)
     return _as_table(design, _run(design, rng, progress=progress, checkpoint=checkpoint, executor=executor))

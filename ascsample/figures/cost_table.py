@@ -8,7 +8,8 @@ from matplotlib.ticker import NullFormatter
 
 from .._output.plotting import BLUE, GREEN, GREY, ORANGE, RED, literal, new_figure
 from .._table import Table
-from ..experiments.cost_table import BLOCKS, COSTS
+from ..experiments.cost_table import COSTS
+from ..experiments.simulated_costs import BLOCKS
 from .saving import save_figure_and_table
 
 TITLES = {

@@ -11,6 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullLocator
 
 from .._output.plotting import BLUE, GREEN, GREY, RED, literal, save_figure, styled
+from ..centroid.losses import LOSSES
+from ..centroid.model import spell_effects
 from ..experiments.highdim import Findings, Settings, has_peak_inside
 
 Style = dict[str, Any]
@@ -114,15 +116,17 @@ def draw_panels(study: Findings, panels: str, axes: Any, style: Style) -> Figure
     return figure
 
 
-def title(settings: Settings) -> str:
-    details = f"k = {settings.k}, n = {settings.n}"
+def title(settings: Settings) -> tuple[str, str]:
+    """Return the heading and its details."""
+    details = [f"k = {settings.k}", f"n = {settings.n}"]
     if not settings.has_paper_cost:
-        details += f", {settings.noise} noise, {str(settings.loss).upper()} loss, {settings.location}"
-    is_in_paper = (
-        settings.has_paper_cost and (settings.k, settings.n) == (4, 100) and settings.sigma in (1, 2)
-    )
+        loss = settings.loss.upper() if settings.loss in LOSSES else settings.loss
+        details += [f"{settings.noise} noise", f"{loss} loss", str(settings.location)]
+    if not settings.has_paper_centroid:
+        details += [f"effects {spell_effects(settings.effects)}", f"assumed k = {settings.assumed_k}"]
+    is_in_paper = details == ["k = 4", "n = 100"] and settings.sigma in (1, 2)
     number = f"Figure {settings.sigma:g}. " if is_in_paper else ""
-    return f"{number}Generalization capacity at noise level σ = {settings.sigma:g} ({details})"
+    return f"{number}Generalization capacity at noise level σ = {settings.sigma:g}", f"({', '.join(details)})"
 
 
 def caption(study: Findings) -> str:
@@ -151,7 +155,9 @@ def caption(study: Findings) -> str:
 def draw_figure(study: Findings, panels: str, figure: Figure, style: Style) -> Figure:
     count = len(_DRAWINGS[panels])
     width = count * (_LEFT + _PANEL_WIDTH) + _RIGHT
-    heading = textwrap.wrap(title(study.settings), int(_TITLE_LETTERS * width))
+    main, details = title(study.settings)
+    room = int(_TITLE_LETTERS * width)
+    heading = [f"{main} {details}"] if len(main + details) < room else [main, *textwrap.wrap(details, room)]
     footing = textwrap.wrap(caption(study), int(_CAPTION_LETTERS * width))
     below = _BELOW + _LINE_HEIGHT * len(footing)
     height = below + _PANEL_HEIGHT + _ABOVE + _LINE_HEIGHT * len(heading)

@@ -19,6 +19,7 @@ from .._output.files import PathLike, prepare_folder
 from .._output.notices import warn_user
 from .._output.pictures import DPI, DPI_RANGE, FORMATS, USUAL_FORMATS
 from .._types import Seed
+from ..centroid.model import SETTINGS
 from ..experiments.highdim import PAPER_DIMS, Findings, run_studies
 from ..experiments.points import as_axis, grid_design
 from ..experiments.study_file import read_study, write_study
@@ -153,8 +154,10 @@ def dimension_study(
     n: int = 100,
     *,
     noise: Any = "gaussian",
-    loss: str = "l2",
+    loss: Any = "l2",
     location: str = "mean",
+    effects: Any = None,
+    assumed_k: int | None = None,
     method: str | None = None,
     tol: float | None = None,
     draws: int | None = None,
@@ -193,8 +196,8 @@ def dimension_study(
     >>> study.points["capacity"].round(1), round(study.peak["true_capacity"])
     (array([ 4.5, 10.3]), 12)
     """
-    sizes = {"d": PAPER_DIMS if dims is None else dims, "k": [k], "sigma": sigma, "n": [n]}
-    grid = grid_design(sizes | {"noise": [noise], "loss": [loss], "location": [location]}, options={})
+    single = {name: [value] for name, value in locals().items() if name in SETTINGS}
+    grid = grid_design(single | {"d": PAPER_DIMS if dims is None else dims, "sigma": sigma})
     found = run_studies(
         [point.model for point in grid.points],
         {"method": method, "tol": tol, "draws": draws, "supports": supports},

@@ -19,7 +19,7 @@ CASES = [
         ("gaussian", "laplace", "mixture"), ("l2", "l1"), ("mean", "median")
     )
 ]
-REFERENCE = [row for row in oracles.read_reference("any_noise_reference.csv") if row["effects"] == "1"]
+REFERENCE = oracles.read_reference("any_noise_reference.csv")
 LAPLACE_MEDIAN = {"noise": "laplace", "location": "median"}
 needs_newer_laws = pytest.mark.skipif(not hasattr(stats, "Mixture"), reason="needs SciPy 1.15")
 

@@ -14,7 +14,7 @@ PUBLISHED = {
 
 @pytest.fixture(scope="module")
 def table():
-    return asc.cost_table(rng=0)
+    return asc.cost_table(draws=1000, rng=0)
 
 
 def misses(table, block, rounding):
@@ -73,7 +73,7 @@ def test_no_cost_exceeds_the_ceiling():
 
 
 def test_a_cell_ignores_the_other_cells_and_the_workers(table):
-    (*_, alone) = asc.cost_table(sigma=5, noise="laplace", rng=0, workers=1)
+    (*_, alone) = asc.cost_table(sigma=5, noise="laplace", draws=1000, rng=0, workers=1)
     assert any(row == pytest.approx(alone) for row in table)
 
 
@@ -87,3 +87,25 @@ def test_the_command_runs_where_the_paper_could_not(command):
     assert {row["noise"] for row in rows} == {"mixture(share=0.1, inflation=100.0)", "t(3.0)"}
     assert "spelled t:DF" in command.refusal("table", "--noise", "t")
     assert "--share needs" in command.refusal("capacity", "--d", "9", "--sigma", "1", "--share", "0.1")
+
+
+def test_the_computed_table_agrees_with_the_simulated_one(table):
+    computed = asc.cost_table(sigma=[2, 4], noise=["gaussian", "mixture"], rng=1)
+    assert computed.columns == table.columns
+    simulated = {(row["noise"], row["sigma"], row["cost"]): row for row in table}
+    for row in computed:
+        other = simulated[row["noise"], row["sigma"], row["cost"]]
+        for block in ("capacity", "generalization_error", "overlap"):
+            error = math.hypot(row[f"{block}_stderr"], other[f"{block}_stderr"])
+            assert abs(row[block] - other[block]) < 4 * error
+        assert row["generalization_error_sd"] == pytest.approx(other["generalization_error_sd"], rel=0.15)
+
+
+def test_the_table_at_any_d(command):
+    words = "table", "--d", "1e30", "--sigma", "0.8", "--noise", "gaussian"
+    (*_, row, _) = command.json(*words)["rows"]
+    assert row["overlap"] == asc.support_recovery(1e30, 4, 0.8).overlap
+    assert row["generalization_error"] == pytest.approx(1e30 * 0.8**2 / 100)
+    assert abs(row["capacity"] - asc.generalization_capacity(1e30, 4, 0.8, rng=0).value) < 0.006
+    assert "6.40000e+27" in command.text(*words)
+    assert "draws is given), so d must be at most 1e+06" in command.refusal(*words, "--draws", "9")

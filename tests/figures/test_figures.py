@@ -12,6 +12,7 @@ from ascsample.cli.commands import figures
 SMALL = {
     "capacity_map": {"shape": (3, 3)},
     "twelve_cases": {"points": 3},
+    "thresholds": {"points": 3},
     "mixture_2d": {"rows": 60},
     "gibbs_clusters": {"rows": 12, "repeats": 2},
     "phase_diagram": {"rows": 12, "repeats": 2},

@@ -101,8 +101,8 @@ def test_panels_go_on_the_users_axes_in_the_users_style(study):
 def test_captions_are_true(study):
     assert caption(asc.dimension_study(10, [19_000, 20_000], rng=0)) == ""
     assert "where the truth is 31.0" in caption(asc.dimension_study(2, [20_000], draws=20, rng=0))
-    assert title(replace(study.settings, sigma=2.0)).startswith("Figure 2.")
-    assert "Figure" not in title(replace(study.settings, sigma=2.0, noise="laplace"))
+    assert title(replace(study.settings, sigma=2.0))[0].startswith("Figure 2.")
+    assert "Figure" not in title(replace(study.settings, sigma=2.0, noise="laplace"))[0]
 
 
 @pytest.mark.parametrize(

@@ -56,4 +56,6 @@ def confusions(contest: Contest, betas: Floats) -> Confusions:
         number[first:last] = (np.where(log_odds > 0, 1.0, odds) / (1 + odds)) @ counts
     # Nearly uniform weights lose only the square of their spread.
     spread = betas * np.ptp(gains) / _WIDTH_IN_DEVIATIONS
+    if contest.added:  # some features swap in every draw, so nothing bounds the excess
+        return Confusions(bound=np.full(betas.size, np.inf), one_loss=np.minimum(spread**2, 1 + spread))
     return Confusions(bound=bound, one_loss=np.minimum(spread**2, bound / number))

@@ -5,7 +5,8 @@ Let each feature toss a coin, with the odds of its own weight times e^λ, for wh
     log(Z / weight of μ0) = Σ softplus(log odds) + log P(as many leave as enter).
 
 With the λ at which those two numbers agree on average, the first term is an integral, and the second
-has a saddle-point series in 1/v, where v is the variance of their difference.
+has a saddle-point series in 1/v, where v is the variance of their difference. Where hypotheses have
+another size than μ0, that difference is the contest's surplus m and not 0, which adds −λ·m.
 """
 
 import math
@@ -63,6 +64,7 @@ def _balancing_tilt(contest: Contest, beta: float) -> float:
         first, second = (
             coins.counts @ special.expit(coins.log_odds) for coins in _both_sides(contest, beta, tilt)
         )
+        first, second = first + max(contest.surplus, 0), second + max(-contest.surplus, 0)
         return math.log(max(second, 1e-300)) - math.log(max(first, 1e-300))
 
     rate = beta * contest.scale
@@ -78,9 +80,10 @@ def _softplus_sum(sides: list[_Coins]) -> float:
     return math.fsum(coins.counts @ np.logaddexp(0.0, coins.log_odds) for coins in sides)
 
 
-def _cumulants(sides: list[_Coins]) -> Floats:
+def _cumulants(sides: list[_Coins], surplus: int) -> Floats:
     """Sum over features the means of a coin's cumulants 1 to 4, and then their joint cumulants."""
     total = np.zeros(10)
+    total[0] = -surplus
     for coins, sign in zip(sides, (-1.0, 1.0), strict=True):
         p, q = special.expit(coins.log_odds), special.expit(-coins.log_odds)
         cumulants = np.array([sign * p, p * q, sign * p * q * (q - p), p * q * (1 - 6 * p * q)])
@@ -126,7 +129,7 @@ def expand(contest: Contest, beta: float, slope: bool = False) -> Expansion:
     """Return the excess, or its derivative in β."""
     tilt = _balancing_tilt(contest, beta)
     sides = _both_sides(contest, beta, tilt)
-    cumulants = _cumulants(sides)
+    cumulants = _cumulants(sides, contest.surplus)
     leading, terms = _corrections(cumulants)
     v, w = max(cumulants[1], 1e-30), cumulants[4]
     main = _softplus_sum(sides)
@@ -136,14 +139,17 @@ def expand(contest: Contest, beta: float, slope: bool = False) -> Expansion:
     # The next order, guessed from this one; benchmarks/bias.py checks the guess.
     left_out = size * min(1.0, 1 / v + size / (1 + w / v))
     left_out += _roughness(contest, beta, tilt, cumulants, main)
-    rounding = contest.error * main + _ROUNDING * (main + swaps * (abs(tilt) + beta * abs(contest.gap)))
+    rounding = contest.error * (main + abs(contest.surplus)) + _ROUNDING * (
+        main + swaps * (abs(tilt) + beta * abs(contest.gap))
+    )
     fluctuation = 1 + w / v
     if not slope:
-        value = main + leading + float(terms.sum())
+        value = main - tilt * contest.surplus + leading + float(terms.sum())
         return Expansion(value=value, error=left_out + rounding, swaps=swaps, fluctuation=fluctuation)
 
     def corrections(at: float) -> float:
-        leading, terms = _corrections(_cumulants(_both_sides(contest, at, _balancing_tilt(contest, at))))
+        balanced = _both_sides(contest, at, _balancing_tilt(contest, at))
+        leading, terms = _corrections(_cumulants(balanced, contest.surplus))
         return leading + float(terms.sum())
 
     # λ stays optimal as β changes, so the main term's slope is the mean gain of the swaps.

@@ -1,7 +1,8 @@
 """log(Z / weight of μ0) = log Σ_j A_j·B_j for a block of draws, one in each vector lane.
 
 A_j and B_j are the elementary symmetric polynomials of the two sides' odds. Only their products count,
-so each draw may tilt one side up and the other down until nothing overflows.
+so each draw may tilt one side up and the other down until nothing overflows. Where hypotheses have another
+size than μ0, the sum is Σ_j A_j·B_(j+m), with m the second side's surplus.
 """
 
 import math
@@ -26,9 +27,10 @@ class Workspace(NamedTuple):
     skip: Floats
     take: Floats
     excess: Floats
+    surplus: int
 
 
-def new_workspace(swaps: int) -> Workspace:
+def new_workspace(swaps: int, surplus: int = 0) -> Workspace:
     return Workspace(
         coefficients=np.empty((2, swaps + 1, LANES)),
         power_sums=np.empty((2, power_count(swaps) + 1, LANES)),
@@ -36,6 +38,7 @@ def new_workspace(swaps: int) -> Workspace:
         skip=np.empty(LANES),
         take=np.empty(LANES),
         excess=np.empty(LANES),
+        surplus=surplus,
     )
 
 
@@ -50,12 +53,15 @@ def _find_levels(
     swaps = work.coefficients.shape[1] - 1
     cut = work.levels[1]  # as a log weight of the second side
     for lane in range(LANES):
-        cut[lane] = cost - rate * first[0, lane]
-    for swapped in range(1, swaps + 1):
-        last_to_enter, next_to_leave = second[swapped - 1], first[min(swapped, len(first) - 1)]
-        bar = cost if swapped < len(first) else np.inf
+        cut[lane] = -np.inf
+    for entered in range(max(work.surplus, 0), swaps + min(work.surplus, 0) + 1):
+        left = entered - work.surplus
+        last_to_enter, next_to_leave = second[max(entered - 1, 0)], first[min(left, len(first) - 1)]
+        bar = cost if left < len(first) else np.inf
+        lift = 0.0 if entered else np.inf
         for lane in range(LANES):
-            cut[lane] = max(cut[lane], min(bar - rate * next_to_leave[lane], rate * last_to_enter[lane]))
+            highest = min(bar - rate * next_to_leave[lane], lift + rate * last_to_enter[lane])
+            cut[lane] = max(cut[lane], highest)
     log_swaps = math.log(swaps)
     if sides[1].remaining:
         for lane in range(LANES):
@@ -127,13 +133,13 @@ def fill_excess(
     _find_levels(sides, first, second, rate, cost, work)
     excess, total = work.excess, work.take
     for lane in range(LANES):
-        excess[lane] = 0.0
+        excess[lane] = -work.surplus * (work.levels[1, lane] + 0.5 * cost)  # undoes the surplus's tilt
     for index in range(2):
         _fill_polynomial(sides[index], index, second if index else first, normals[index], rate, work)
     for lane in range(LANES):
         total[lane] = 1e-300
-    for degree in range(work.coefficients.shape[1]):
-        left, right = work.coefficients[0, degree], work.coefficients[1, degree]
+    for degree in range(max(work.surplus, 0), work.coefficients.shape[1] + min(work.surplus, 0)):
+        left, right = work.coefficients[0, degree - work.surplus], work.coefficients[1, degree]
         for lane in range(LANES):
             total[lane] += left[lane] * right[lane]
     for lane in range(LANES):

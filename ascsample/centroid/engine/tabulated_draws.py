@@ -157,7 +157,8 @@ def tabulated_draws(
     def add_up(net: Net, scrambles: tuple[int, int], points: tuple[int, int]) -> tuple[Floats, Floats]:
         sums = np.tile(known * (points[1] - points[0]), (scrambles[1] - scrambles[0], 1))
         rows, values = np.empty((features + 2, LANES)), np.empty((features, LANES))
-        _add_up(net, key, scrambles[0], points, sides, pair, rows, values, new_workspace(swaps), sums)
+        work = new_workspace(swaps, requests[0].contest.surplus)
+        _add_up(net, key, scrambles[0], points, sides, pair, rows, values, work, sums)
         return sums[:, :-1], sums[:, -1]
 
     return add_up

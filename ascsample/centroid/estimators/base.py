@@ -92,6 +92,8 @@ def gaussian_only(model: Model) -> str | None:
     """The obstacle of an estimator that knows only the case of Section IV."""
     if model.is_gaussian:
         return None
+    if not model.has_paper_centroid:
+        return "serves neither effects nor assumed_k"
     return (
         'serves only Gaussian noise with loss="l2" and location="mean", '
         f"got {model.noise.label}, {model.loss}, {model.location}"

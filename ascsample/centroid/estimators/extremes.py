@@ -52,17 +52,17 @@ def _settle(
 
     The expansion is taken if its weighted error is within the `budget`.
     """
-    betas, smaller_side = objective.betas, objective.model.smaller_side
+    betas, most, surplus = objective.betas, contest.most_swaps, abs(contest.surplus)
     found = confusions(contest, betas)
     allowed = tol / abs(weight)
     # The excess lies between 0 and the bound, which changes with β no faster than this.
     error = found.bound * (abs(contest.gap) + 1 / betas if objective.slope else 1.0)
     value = np.zeros(betas.size) if objective.slope else found.bound / 2
     is_sampled = error > allowed / 20
-    swaps = smaller_side if smaller_side <= _ALWAYS_SAMPLED else 1
-    for i in np.flatnonzero(is_sampled & (smaller_side > _ALWAYS_SAMPLED)):
+    swaps = most if most <= _ALWAYS_SAMPLED else 1
+    for i in np.flatnonzero(is_sampled & (most > _ALWAYS_SAMPLED)):
         expansion = expand(contest, betas[i], objective.slope)
-        needed = min(smaller_side, sampling.swaps_needed(expansion.swaps, allowed))
+        needed = min(most, surplus + sampling.swaps_needed(max(expansion.swaps - surplus, 0.0), allowed))
         sampling_error = expansion.fluctuation / math.sqrt(effort.draws or _LONG_RUN) / 4
         if expansion.error <= max(budget[i] / abs(weight), sampling_error) or needed > sampling.MAX_SWAPS:
             value[i], error[i], is_sampled[i] = expansion.value, expansion.error, False
@@ -120,10 +120,11 @@ def _sample(
     terms: list[_Term], objective: Objective, effort: Effort, tol: float, settled: Floats, key: np.uint64
 ) -> Average:
     """Average what is left to sample. `settled` is the error of all else, and is part of the result's."""
-    model = objective.model
+    contest = terms[0].contest
+    larger_side = contest.sides[1][1]
     swaps = max(term.swaps for term in terms)
     explicit = sampling.explicit_count(swaps, tol)
-    has_remainder = sampling.drawn_of(model.d - model.smaller_side, explicit) < model.d - model.smaller_side
+    has_remainder = sampling.drawn_of(larger_side, explicit) < larger_side
     bias = sampling.bias_bound(swaps, explicit) if has_remainder else 0.0
     unit = objective.betas if objective.slope else 1.0
     table_error = sum(
@@ -172,6 +173,8 @@ class Extremes(Estimator):
     scan_draws = SobolSampler.first_draws  # fewer would cost as much
 
     def obstacle(self, model: Model) -> str | None:
+        if model.smaller_side and not 0 < model.k < model.d:
+            return "needs some features to be true and some not"
         reason = scores.obstacle(model) if model.smaller_side else None
         return reason and f"cannot tabulate {model.noise.label} noise, since {reason}"
 
@@ -182,6 +185,8 @@ class Extremes(Estimator):
     def setup_work(self, model: Model) -> float:
         if model.is_gaussian:
             return 0.0
+        if model.smaller_side <= _ALWAYS_SAMPLED and abs(model.assumed_k - model.k) >= sampling.MAX_SWAPS:
+            return math.inf  # too many swaps to sample and too few in doubt to expand: "full" is more precise
         is_convolved = model.location == "mean" and not model.noise.has_direct_means
         precision = scores.precision_for(model)
         return _TABLE_WORK + (convolution_work(model.noise, model.n, precision) if is_convolved else 0.0)

@@ -100,7 +100,7 @@ class Full(Estimator):
             return None
         return UserWarning(
             f"the {model.location} of {model.noise.label} noise has such heavy tails that "
-            "a few pairs of data sets lose without limit under the L2 loss, so the standard error "
+            "a few pairs of data sets lose without limit under this loss, so the standard error "
             'cannot be trusted; loss="l1" is safe'
         )
 

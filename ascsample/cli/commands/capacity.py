@@ -5,9 +5,9 @@ from dataclasses import asdict
 
 from ..._results import Ascent, with_error
 from ...centroid.capacity import capacity_ceiling, generalization_capacity
+from ...centroid.model import ceiling_model, model_from
 from ...centroid.options import SEARCHES
-from ...centroid.scipy_noise import as_noise
-from ...subsets.counting import log_binomial
+from ...experiments.points import settings_of
 from .. import centroid_flags, common
 from ..dimensions import whole_number
 
@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--sigma", type=float, required=True, help="noise level")
     centroid_flags.add_size_flags(parser)
     centroid_flags.add_cost_flags(parser)
+    centroid_flags.add_centroid_flags(parser)
     centroid_flags.add_estimator_flags(parser, "auto")
     parser.add_argument("--search", choices=SEARCHES, default="auto", help="how to find β (default auto)")
     parser.add_argument("--ceiling", action="store_true", help="also compute what no cost can beat")
@@ -25,11 +26,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     sizes = {name: getattr(arguments, name) for name in ("d", "k", "sigma", "n")}
-    cost = centroid_flags.cost_options(arguments)
+    cost = centroid_flags.cost_options(arguments) | centroid_flags.centroid_options(arguments)
+    model = model_from(sizes | cost)
     estimator = centroid_flags.estimator_options(arguments, "auto")
     shared = {"rng": arguments.seed, "workers": arguments.workers}
     ceiling = None
     if arguments.ceiling:
+        ceiling_model(model)  # refuses what has no known ceiling
         ceiling = capacity_ceiling(
             **sizes, noise=cost["noise"], tol=arguments.tol, draws=arguments.draws, **shared
         )
@@ -38,8 +41,8 @@ def run(arguments: argparse.Namespace) -> None:
         f"{with_error(result.value, result.stderr)} nats ({result.bits:.5g} bits) "
         f"at beta={result.beta:.5g}, by method {result.method}"
     )
-    data = sizes | cost | {"noise": as_noise(cost["noise"]).label} | asdict(result)
-    data |= {"bits": result.bits, "log_hypotheses": log_binomial(arguments.d, arguments.k)}
+    data = settings_of(model) | asdict(result)
+    data |= {"bits": result.bits, "log_hypotheses": model.log_hypotheses}
     if isinstance(result, Ascent):
         data["path"] = list(result.path)
     if ceiling:

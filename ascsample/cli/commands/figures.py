@@ -15,6 +15,7 @@ from ...centroid.estimators.uniform import UniformBiasWarning
 from ...figures import boolean, mixtures
 from ...figures.capacity_map import save_capacity_map
 from ...figures.study import Study, dimension_study
+from ...figures.thresholds import save_thresholds
 from ...figures.twelve_cases import save_twelve_cases
 from ...figures.wine import save_wine_selection
 from .. import common, permissions
@@ -44,6 +45,7 @@ FIGURES: dict[str, Drawing] = {
     "figure2": partial(_paper_figure, 2.0),
     "capacity_map": save_capacity_map,
     "twelve_cases": save_twelve_cases,
+    "thresholds": save_thresholds,
     "table1": partial(_with_defaults, table),
     "channel": partial(_with_defaults, channel),
     "wine_selection": save_wine_selection,

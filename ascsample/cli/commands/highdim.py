@@ -34,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"values of d: {dimensions.HELP} (default 500:20000:500)",
     )
     centroid_flags.add_cost_flags(parser)
+    centroid_flags.add_centroid_flags(parser)
     centroid_flags.add_estimator_flags(
         parser, "uniform, the paper's; for any other noise or cost full, or auto past d = 1e5"
     )
@@ -79,6 +80,7 @@ def run(arguments: argparse.Namespace) -> None:
             arguments.k,
             arguments.n,
             **cost,
+            **centroid_flags.centroid_options(arguments),
             **centroid_flags.estimator_options(arguments, default_method=None),
             rng=arguments.seed,
             workers=None if arguments.workers == -1 else arguments.workers,

@@ -4,12 +4,16 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from ..._checks import short
 from ..._output.files import prepare_folder
 from ..._table import Table, align
 from ...centroid.noise import BUILT_IN
-from ...experiments.cost_table import BLOCKS, COSTS, PAPER_SIGMAS, cost_table
+from ...experiments.cost_table import COSTS, PAPER_SIGMAS, cost_table
+from ...experiments.simulated_costs import BLOCKS
 from .. import centroid_flags, common
 from ..dimensions import whole_number
+
+_LARGEST_PLAIN = 1e6  # beyond this, the decimals of an integral mean nothing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,8 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"{centroid_flags.NOISE_HELP} (default the first three)",
     )
     centroid_flags.add_mixture_flags(parser)
+    centroid_flags.add_centroid_flags(parser)
     parser.add_argument(
-        "--draws", "--pairs", type=whole_number, default=1000, help="pairs of data sets (default 1000)"
+        "--draws", "--pairs", type=whole_number, help="simulate so many pairs of data sets, as the paper does"
     )
     parser.add_argument("--ceiling", action="store_true", help="also compute what no cost can beat")
     common.add_folder_flag(parser)
@@ -36,7 +41,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _cell(row: dict[str, Any], column: str) -> str:
     places = 2 if column in ("generalization_error", "overlap") else 3
     mark = "*" if row.get(f"{column}_best") else " "
-    return f"{row[column]:.{places}f} ± {row[f'{column}_stderr']:.{places}f}{mark}"
+    value, stderr = row[column], row[f"{column}_stderr"]
+    shown = f"{value:.{places}f}" if stderr or value < _LARGEST_PLAIN else f"{value:.5e}"
+    return f"{shown} ± {stderr:.{places}f}{mark}" if stderr or column == "capacity" else shown + mark
 
 
 def _text(table: Table) -> str:
@@ -63,6 +70,7 @@ def compute(arguments: argparse.Namespace) -> Table:
         arguments.sigma,
         arguments.n,
         noise=centroid_flags.noises_from(arguments.noise, arguments),
+        **centroid_flags.centroid_options(arguments),
         draws=arguments.draws,
         ceiling=arguments.ceiling,
         rng=arguments.seed,
@@ -74,9 +82,10 @@ def compute(arguments: argparse.Namespace) -> Table:
 def save(table: Table, arguments: argparse.Namespace, folder: Path) -> list[Path]:
     from ...figures.cost_table import save_cost_table
 
-    return save_cost_table(
-        table, f"d = {arguments.d}, k = {arguments.k}, n = {arguments.n}, {arguments.draws} pairs", folder
-    )
+    details = [f"d = {short(arguments.d)}", f"k = {short(arguments.k)}", f"n = {arguments.n}"]
+    given = centroid_flags.centroid_options(arguments) | {"pairs": arguments.draws}
+    details += [f"{name} = {value}" for name, value in given.items() if value is not None]
+    return save_cost_table(table, ", ".join(details), folder)
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -1,0 +1,56 @@
+"""Capacity, overlap and exact recovery against the noise level, for k = d^α, as d grows."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+from matplotlib import colormaps
+
+from .._output.plotting import GREY, new_figure
+from .._table import Table
+from .._types import Seed
+from ..centroid.model import checked_model
+from ..experiments.plan import shares
+from .plan import TARGET_LABELS
+from .saving import save_figure_and_table
+
+_ALPHA = 0.2  # the largest for which k stays within its limit at d = 1e60
+_N = 100
+_EXPONENTS = 3, 10, 25, 60
+# As values of σ·√(2·log d / n).
+_THRESHOLDS = (
+    (1 / (1 + math.sqrt(_ALPHA)), "--", r"exact recovery: $n/\sigma^2 = 2(1+\sqrt{\alpha})^2\,\log d$"),
+    (1 / math.sqrt(1 - _ALPHA), ":", r"overlap: $n/\sigma^2 = 2(1-\alpha)\,\log d$"),
+)
+
+
+def _shares(levels: list[float], rng: Seed, workers: int) -> Table:
+    rows = []
+    for exponent in _EXPONENTS:
+        d, k = 10**exponent, round(10 ** round(_ALPHA * exponent, 9))
+        for level in levels:
+            sigma = level * math.sqrt(_N / (2 * math.log(d)))
+            reached = shares(checked_model(d, k, sigma, _N), rng=rng, workers=workers)
+            rows.append((d, k, sigma, level, *reached.values()))
+    return Table(("d", "k", "sigma", "level", *TARGET_LABELS), tuple(rows))
+
+
+def save_thresholds(folder: Path, rng: Seed, workers: int, *, points: int = 121) -> list[Path]:
+    """`points` counts the noise levels."""
+    levels = np.linspace(0.5, 1.7, points).round(6).tolist()
+    table = _shares(levels, rng, workers)
+    figure = new_figure(12, 4.6)
+    axes = figure.subplots(1, len(TARGET_LABELS), sharey=True)
+    colours = colormaps["viridis"](np.linspace(0.85, 0, len(_EXPONENTS)))
+    for ax, (target, title) in zip(axes, TARGET_LABELS.items(), strict=True):
+        for exponent, values, colour in zip(
+            _EXPONENTS, table[target].reshape(-1, points), colours, strict=True
+        ):
+            ax.plot(levels, values, color=colour, label=f"$d = 10^{{{exponent}}}$")
+        for level, style, label in _THRESHOLDS:
+            ax.axvline(level, color=GREY, linestyle=style, label=label)
+        ax.set(xlabel=r"noise level $\sigma\,\sqrt{2 \log d\,/\,n}$", title=title)
+        ax.grid(alpha=0.25)
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False)
+    figure.suptitle(rf"Thresholds sharpen as d grows (Gaussian noise, $k = d^\alpha$, $\alpha$ = {_ALPHA})")
+    return save_figure_and_table(figure, table, folder, "thresholds")
