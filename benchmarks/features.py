@@ -80,7 +80,15 @@ def noise_table(name, which, seed):
     )
     if which in PEERS:
         return PEERS[which](X, y, seed).any()
-    return capacity(X, y, seed, which, groups, splits=2, permutations=199 if which == "rank" else 39).any()
+    if which == "compare_scores":
+        return (
+            asc.compare_scores(X, y, "rank", groups=groups, splits=2, max_features=10, rng=seed, workers=1)[
+                "pvalue"
+            ][0]
+            <= 0.05
+        )
+    permutations = {"lasso": 39, "forest": 19}.get(which, 199)
+    return capacity(X, y, seed, which, groups, splits=2, permutations=permutations).any()
 
 
 def real_table(load, seed):
@@ -121,7 +129,16 @@ def accuracy(pool):
         }
         rows += [[name, ours, f1[ours], *map(f1.get, PEERS)] for ours in f1 if ours not in PEERS]
     common.publish("features-f1", ["case", "our score", "capacity", *PEERS], rows)
-    counts = {"rank": 1000, "lasso": 200, "SelectFdr 5%": 1000, "L1, 5-fold": 40, "stability": 40}
+    counts = {
+        "rank": 1000,
+        "f": 500,
+        "lasso": 200,
+        "forest": 50,
+        "compare_scores": 200,
+        "SelectFdr 5%": 1000,
+        "L1, 5-fold": 40,
+        "stability": 40,
+    }
     rows = [
         [name, *(means(partial(noise_table, name, which), n, 3)[0] for which, n in counts.items())]
         for name in cases.NOISE

@@ -83,7 +83,7 @@ def selection_text(selection: Selection, raw_capacity: Floats | None = None) -> 
     ]
     header = ["", selection.parameter, "capacity (nats a row)"]
     if raw_capacity is not None:
-        header = [*header[:2], "capacity beyond a uniform table's", "raw (nats a row)"]
+        header = [*header[:2], "capacity of clear boundaries", "of all (nats a row)"]
         lines = [[*line, f"{raw:.3f}"] for line, raw in zip(lines, raw_capacity, strict=True)]
     return [f"{selection.parameter}: {selection.best} ({selection.reason})", align([header, *lines])]
 

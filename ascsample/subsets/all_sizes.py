@@ -1,12 +1,15 @@
-"""log Z for every subset size at once, from one pass of the recurrence."""
+"""log Z for every subset size at once, from one pass of the recurrence or by the saddle point."""
 
 import numpy as np
 
 from .._kernels.jit import kernel
 from .._kernels.vector import exp
 from .._types import Floats
+from .saddle import log_excesses_between
 
 _NEGLIGIBLE = 1e-25
+_ALWAYS_EXACT = 100  # sizes from either end
+_WORTH_APPROXIMATING = 400  # with fewer sizes, the recurrence is about as quick
 
 
 @kernel
@@ -47,13 +50,38 @@ def log_excesses_by_size(descending: Floats, scales: Floats, largest: int) -> Fl
     return out
 
 
-def pair_information_by_size(first: Floats, second: Floats, scales: Floats, largest: int) -> Floats:
-    """Return log(C(d,k)·Σ_S p(S)·q(S)) for k = 0 … largest, shape (scales, largest + 1)."""
+def _log_excesses(descending: Floats, scales: Floats, largest: int) -> Floats:
+    if largest < _WORTH_APPROXIMATING:
+        return log_excesses_by_size(descending, scales, largest)
+    d = descending.size
+    last = min(largest, d - _ALWAYS_EXACT)
+    out = np.empty((scales.size, largest + 1))
+    out[:, : _ALWAYS_EXACT + 1] = log_excesses_by_size(descending, scales, _ALWAYS_EXACT)
+    if last < largest:  # choosing k items is leaving d − k out
+        mirrored = log_excesses_by_size(-descending[::-1], scales, _ALWAYS_EXACT)
+        out[:, last:] = mirrored[:, ::-1][:, : largest + 1 - last]
+    for row, scale in enumerate(scales):
+        middle = log_excesses_between(scale * descending, _ALWAYS_EXACT + 1, last)
+        if middle is None:
+            out[row] = log_excesses_by_size(descending, scales[row : row + 1], largest)
+        else:
+            out[row, _ALWAYS_EXACT + 1 : last + 1] = middle
+    return out
+
+
+def pair_information_by_size(
+    first: Floats, second: Floats, scales: Floats, largest: int, *, exact: bool = True
+) -> Floats:
+    """Return log(C(d,k)·Σ_S p(S)·q(S)) for k = 0 … largest, shape (scales, largest + 1).
+
+    Unless it is to be `exact`, large sizes take far less time, and may be off by a few thousandths of a nat.
+    """
+    log_excesses = log_excesses_by_size if exact else _log_excesses
     sizes = np.arange(1, largest + 1)
     information = np.append(0.0, np.cumsum(np.log((first.size - sizes + 1) / sizes)))
     lead = np.zeros(largest)
     for sign, scores in ((1, first + second), (-1, first), (-1, second)):
         descending = -np.sort(-scores)
-        information = information + sign * log_excesses_by_size(descending, scales, largest)
+        information = information + sign * log_excesses(descending, scales, largest)
         lead += sign * descending[:largest]
     return np.asarray(information + np.outer(scales, np.minimum(np.append(0.0, np.cumsum(lead)), 0.0)))

@@ -1,4 +1,5 @@
 import math
+import re
 
 import numpy as np
 import pandas as pd
@@ -7,11 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
-from sklearn import datasets
+from sklearn import cluster, datasets, mixture
 from sklearn.metrics import adjusted_rand_score
 
 import ascsample as asc
 from ascsample.experiments.mixture_data import critical_temperature, phase_measures, two_sources
+from ascsample.models.clusters import boundaries
 from ascsample.models.clusters.mixture_kernels import gibbs_sweeps
 
 
@@ -188,3 +190,48 @@ def test_the_command_pairs_two_files_by_name(command):
     assert (written["row"][0], adjusted_rand_score(labels, written["cluster"])) == ("'=cell0", 1)
     assert command.json("clusters", "first.csv", "--max-clusters", "4", "--standardize")["best"] == 3
     assert "149 rows" in command.refusal("clusters", "first.csv", "short.csv")
+
+
+def test_positions_are_those_of_axes_fitted_without_the_row(monkeypatch):
+    monkeypatch.setattr(boundaries, "_RIDGE", 0.0)
+    first, second = np.random.default_rng(0).normal([[[0, 0, 0]], [[3, 1, 0]]], size=(2, 9, 3))
+    rest = first[1:]
+    axis = np.linalg.solve(
+        7 * np.cov(rest.T) + 8 * np.cov(second.T), step := second.mean(axis=0) - rest.mean(axis=0)
+    )
+    expected = (first[0] - rest.mean(axis=0)) @ axis / (step @ axis)
+    assert boundaries._positions(first, second)[0] == pytest.approx(expected)
+
+
+def test_clusters_of_unequal_size_and_stray_rows():
+    rng, labels = np.random.default_rng(0), np.repeat([0, 1], [8000, 400])
+    X = rng.normal(size=(8400, 3)) + 9 * labels[:, None]
+    X[0] = -40
+    assert_array_equal(asc.select_clusters(X, rng=0).labels[1:], labels[1:])
+    assert asc.select_clusters(X[7849:8015], rng=0).best == 2
+
+
+def test_ratings_make_no_clusters_and_one_says_what_came_nearest():
+    selection = asc.select_clusters(np.random.default_rng(0).normal(3, 1, (500, 2)).round(), rng=0)
+    assert selection.best == 1
+    assert re.search(r"\d clusters came nearest, with \d+% of the evidence", selection.reason)
+
+
+def test_more_clusters_than_candidates_are_warned_of():
+    with pytest.warns(UserWarning, match="at least 14 clusters"):
+        asc.select_clusters(datasets.make_blobs(280, 14, centers=14, random_state=1)[0], rng=0)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "tables"),
+    [
+        (cluster.AgglomerativeClustering(), 1),
+        (cluster.AgglomerativeClustering(), 2),
+        (mixture.GaussianMixture(), 1),
+        (cluster.DBSCAN(1.2), 1),
+    ],
+)
+def test_any_clusterer_may_propose(estimator, tables):
+    data, labels = blobs(3, tables=tables)
+    assert adjusted_rand_score(labels, asc.select_clusters(*data, estimator=estimator, rng=0).labels) == 1
+    assert asc.select_clusters(*blobs(1, tables=tables)[0], estimator=estimator, rng=0).best == 1

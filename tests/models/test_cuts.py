@@ -40,6 +40,7 @@ def test_exact_capacity_agrees_with_a_loop_over_cuts(n, balanced, seed):
     assert_allclose(hard.value, asc.cost_capacity(*costs, weights="hard", gammas=[0.5, 3]).value)
 
 
+@pytest.mark.filterwarnings("ignore:W and W2 are the same")
 def test_the_graph_of_the_talk():
     graph = np.zeros((9, 9))
     for i, j in "12 13 14 15 23 24 25 35 45 67 68 69 78 79 89 27 59".split():  # noqa: SIM905
@@ -97,3 +98,32 @@ def test_a_graph_that_prefers_no_cut_carries_nothing(n, fill):
 def test_bad_graphs_are_named(graphs, options, message):
     with pytest.raises(ValueError, match=message):
         asc.cut_capacity(*graphs, **options)
+
+
+def symmetric(weights):
+    return np.triu(weights, 1) + np.triu(weights, 1).T
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_one_graph_with_two_groups(weighted):
+    rng, sides = np.random.default_rng(0), np.arange(30) % 2
+    together = np.equal.outer(sides, sides)
+    W = symmetric(rng.gamma(1 + together) if weighted else rng.random((30, 30)) < 0.05 + 0.5 * together)
+    curve = asc.cut_capacity(W, draws=256, rng=0)
+    assert curve.pvalue == 0.01
+    assert curve.cut_weight == pytest.approx(curve.cut @ W @ (1 - curve.cut))
+    assert curve.cut_weight <= W[~together].sum() / 2  # the planted cut's
+    assert curve == asc.cut_capacity(W, draws=256, rng=0, workers=1)
+
+
+def test_random_graphs_seldom_pass():
+    rng, sizes = np.random.default_rng(0), np.linspace(0.2, 0.9, 14)
+    graphs = (symmetric(rng.random((14, 14)) < np.outer(sizes, sizes)) for _ in range(60))
+    passes = sum(asc.cut_capacity(W, rng=rng, workers=1).pvalue <= 0.05 for W in graphs)
+    assert passes <= 9  # a level of 5% gives more once in a thousand times
+    assert asc.cut_capacity(np.zeros((4, 4))).pvalue == asc.cut_capacity(np.ones((6, 6))).pvalue == 1
+
+
+def test_one_graph_given_twice_is_warned_of():
+    with pytest.warns(UserWarning, match="leave W2 out"):
+        assert asc.cut_capacity(*[np.kron(np.eye(2), np.ones((3, 3)))] * 2).pvalue is None

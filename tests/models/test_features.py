@@ -5,15 +5,18 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special, stats
-from sklearn import datasets
+from sklearn import config_context, datasets
+from sklearn.compose import ColumnTransformer
+from sklearn.decomposition import PCA
 from sklearn.feature_selection import f_classif
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, KBinsDiscretizer, PolynomialFeatures, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
+import ascsample as asc
 from ascsample import CapacitySelector, compare_scores
 from ascsample.models.features import marginal
 from ascsample.models.features.design import make_design
@@ -88,7 +91,7 @@ def test_scores_follow_from_scipys_tests_column_by_column(task, score):
         assert_allclose(fit(form(X), y, score_func=score).scores_, np.sqrt(expected), atol=1e-7)
 
 
-@pytest.mark.parametrize("score", ["rank", "f", "lasso", DecisionTreeClassifier(max_features=5), f_classif])
+@pytest.mark.parametrize("score", ["rank", "f", "lasso", "forest", f_classif])
 def test_column_order_and_threads_do_not_matter(score):
     X, y = table(d=30)
     X[:, 9] = X[:, 0]
@@ -255,3 +258,91 @@ def test_the_commands_explain_a_table_whose_columns_all_matter_equally(command):
 def test_bad_input_is_named(change, message):
     with pytest.raises(ValueError, match=message):
         fit(**dict(zip("Xy", table(), strict=True)) | change)
+
+
+def shifted(seed=0, rows=80, columns=12):
+    """Columns 2, 5 and 7 differ between the classes, and column 0 is constant."""
+    X, y = np.random.default_rng(seed).normal(size=(rows, columns)), np.arange(rows) % 2
+    X[:, [2, 5, 7]] += 1.5 * y[:, None]
+    X[:, 0] = 1.0
+    return X, y
+
+
+QUICK = {"splits": 4, "permutations": 19}
+
+
+def test_the_significant_rule_keeps_the_small_pvalues():
+    rng, y = np.random.default_rng(0), np.arange(60) % 2
+    X = rng.normal(size=(60, 1500)) + np.outer(y, np.linspace(1.2, -1.2, 1500).clip(0))
+    short, long = fit(X, y, rule="significant"), fit(X, y)
+    assert_array_equal(short.get_support(), short.pvalues_ <= 0.05)
+    assert 0 < short.k_ < long.k_ / 3
+    assert fit(X, y, rule="significant", max_features=5).k_ == 5
+
+
+def test_the_lasso_finds_something_in_every_easy_table():
+    assert all(
+        fit(*shifted(seed, columns=30), score_func="lasso", splits=2, permutations=39).k_
+        for seed in range(20)
+    )
+
+
+def test_a_score_that_ignores_the_target_gets_no_credit():
+    X, y = shifted(rows=40)
+    X[:, 1:] += 3 * y[:, None] * np.arange(11)
+    assert asc.compare_scores(X, y, lambda X, y: X.var(axis=0), rng=0)["pvalue"].tolist() == [1.0]
+
+
+def test_a_half_may_lack_a_rare_class():
+    X, y = shifted()[0], np.arange(80) < 4
+    assert np.isfinite(
+        asc.compare_scores(X, y, LogisticRegression(), permutations=3, rng=0)["capacity"]
+    ).all()
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [ColumnTransformer([("picked", StandardScaler(), list("hfdcb"))])],
+        [ColumnTransformer([("first", "passthrough", ["h"])], remainder=StandardScaler())],
+        [FunctionTransformer(lambda X: X.iloc[:, ::-1].to_numpy())],
+        [KBinsDiscretizer(2, strategy="uniform")],
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Feature 0 is constant")
+def test_a_pipelines_coefficients_are_traced_to_their_columns(steps):
+    X, y = shifted(rows=300)
+    frame = pd.DataFrame(X, columns=list("abcdefghijkl"))
+    selector = fit(frame, y, score_func=make_pipeline(*steps, RidgeClassifier()), max_features=3, **QUICK)
+    assert selector.get_feature_names_out().tolist() == ["c", "f", "h"]
+
+
+@pytest.mark.parametrize("step", [PCA(), PCA(3), PolynomialFeatures()])
+def test_steps_that_mix_columns_are_refused(step):
+    with pytest.raises(ValueError, match="cannot be matched to columns"):
+        fit(*shifted(), score_func=make_pipeline(step, RidgeClassifier()), **QUICK)
+
+
+def test_an_estimator_sees_the_columns_in_the_users_order():
+    tree = DecisionTreeClassifier(monotonic_cst=[1 if j in (2, 5, 7) else -1 for j in range(12)])
+    chosen = fit(*shifted(rows=200), score_func=tree, **QUICK).get_support(indices=True)
+    assert chosen.size and set(chosen) <= {2, 5, 7}
+
+
+@pytest.mark.parametrize("score", ["lasso", "forest"])
+def test_built_in_learners_take_what_users_have(score):
+    X, y = shifted(rows=120)
+    wide = sparse.csr_array(X)
+    wide.indices, wide.indptr = wide.indices.astype(np.int64), wide.indptr.astype(np.int64)
+    options = {"score_func": score, "max_features": 3, **QUICK}
+    assert fit(wide, y + 0.5, **options).get_support(indices=True).tolist() == [2, 5, 7]
+    with config_context(transform_output="pandas"):
+        assert fit(pd.DataFrame(X), y, **options).transform(pd.DataFrame(X)).shape == (120, 3)
+
+
+def test_a_text_column_is_named():
+    X, y = shifted()
+    frame = pd.DataFrame(X).add_prefix("x").assign(city="Oslo")
+    for call in (fit, asc.compare_scores):
+        with pytest.raises(ValueError, match="the column 'city' holds text, such as 'Oslo'"):
+            call(frame, y)

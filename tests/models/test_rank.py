@@ -103,3 +103,37 @@ def test_the_command_writes_the_denoised_matrix(command):
     pd.DataFrame(with_coin_flips(rng, clean, 0.4)).add_prefix("bit").to_csv("bits.csv")
     assert "rank: 5" in command.text("rank", "bits.csv", "--out", "clean.csv", "--plot", "rank.pdf")
     assert (pd.read_csv("clean.csv", index_col=0).to_numpy() != clean).mean() < 0.01
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+def test_the_grand_mean_adds_no_component(noise):
+    rng = np.random.default_rng(0)
+    product = rng.random((200, 3)) @ rng.random((3, 20))
+    selection = asc.select_rank(product + noise * rng.normal(size=product.shape), rng=0)
+    assert selection.best == 3
+    assert np.abs(selection.denoised - product).std() <= noise / 2 + 1e-9
+    assert asc.select_rank(np.outer(range(1, 13), range(1, 13)), rng=0).best == 1
+
+
+def test_centred_columns_give_the_count_of_pca():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 2)) @ rng.normal(size=(2, 30)) + rng.normal(10 * np.arange(30), 0.3, (200, 30))
+    assert [asc.select_rank(X, center=center, rng=0).best for center in (None, "columns")] == [3, 2]
+    assert asc.select_rank(rng.permuted(X, axis=0), center="columns", rng=0).best == 0
+    left, values, right = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)
+    expected = X.mean(axis=0) + left[:, :2] * values[:2] @ right[:2]
+    np.testing.assert_allclose(asc.denoise(X, 2, center="columns"), expected, atol=1e-9)
+
+
+def test_noisy_columns_add_no_component():
+    rng = np.random.default_rng(0)
+    noise = rng.normal(size=(300, 60)) * np.where(np.arange(60) < 3, 6, 1)
+    assert asc.select_rank(rng.normal(size=(300, 2)) @ rng.normal(size=(2, 60)) + noise, rng=0).best == 2
+
+
+def test_the_range_grows_while_capacity_rises():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 18)) @ rng.normal(size=(18, 120)) + rng.normal(size=(300, 120))
+    assert asc.select_rank(X, rng=0).best == 18
+    with pytest.warns(UserWarning, match="larger max_rank"):
+        assert asc.select_rank(X, max_rank=12, rng=0).best == 12

@@ -62,7 +62,11 @@ def test_names_signatures_and_attributes(recorded):
     current = surface.signatures()
     faults = {name: broken_calls(old, current[name]) for name, old in recorded["signatures"].items()}
     # Without draws, the table now has the values that 1000 pairs only estimated, in the same columns.
-    corrected = {"cost_table": ["the default of draws changed"]}
+    # Without max_rank, the range still starts at 12, and grows only where that was too few.
+    corrected = {
+        "cost_table": ["the default of draws changed"],
+        "select_rank": ["the default of max_rank changed"],
+    }
     assert {name: found for name, found in faults.items() if found} == corrected
     for name, result in surface.results().items():
         assert [field for field in recorded["attributes"].get(name, ()) if not hasattr(result, field)] == []

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from ascsample.subsets import all_sizes
 from ascsample.subsets.all_sizes import pair_information_by_size
 from ascsample.subsets.pairs import pair_information
 
@@ -15,3 +16,17 @@ def test_one_pass_gives_what_each_size_gives_alone(d, largest, decimals):
     for k in np.linspace(0, largest, 10).astype(int):
         alone = pair_information(first[None], second[None], int(k), scales)[0]
         assert_allclose(together[:, k], alone, rtol=1e-10, atol=1e-7)
+
+
+@pytest.mark.parametrize("largest", [500, 1450, 1500])
+@pytest.mark.parametrize("kind", ["normal", "ties", "outliers"])
+def test_large_sizes_agree_with_the_recurrence(kind, largest):
+    scores = np.random.default_rng(0).normal(size=1500)
+    scores = {"normal": scores, "ties": scores.round(), "outliers": np.where(scores > 2.5, 1e12, scores)}[
+        kind
+    ]
+    descending, scales = -np.sort(-scores), np.array([1e-3, 0.3, 2, 10, 1e4])
+    exact = all_sizes.log_excesses_by_size(descending, scales, largest)
+    found = all_sizes._log_excesses(descending, scales, largest)
+    np.testing.assert_allclose(found, exact, rtol=0, atol=3e-3)
+    assert not np.array_equal(found[1], exact[1])

@@ -19,7 +19,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--shape", choices=SHAPES, default="round", help="of the clusters (default round)")
     parser.add_argument("--standardize", action="store_true", help="give every column the variance 1 first")
     parser.add_argument(
-        "--draws", type=whole_number, default=10, help="pairs made from one table (default 10)"
+        "--draws",
+        type=whole_number,
+        default=10,
+        help="from one table, k-means starts anew for every five (default 10)",
     )
     common.add_output_flags(parser, "each row's cluster", "capacity against the number of clusters")
 

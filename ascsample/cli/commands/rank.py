@@ -12,7 +12,10 @@ from ..dimensions import whole_number
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     measured.add_file_arguments(parser)
-    parser.add_argument("--max-rank", type=whole_number, default=12, metavar="K", help="default 12")
+    parser.add_argument("--max-rank", type=whole_number, metavar="K", help="default 12 to 100, as needed")
+    parser.add_argument(
+        "--center", choices=["columns"], help="count principal components: leave the columns' means out"
+    )
     parser.add_argument("--splits", type=whole_number, default=8, help="halvings of the columns (default 8)")
     common.add_output_flags(parser, "the denoised matrix", "capacity against rank")
 
@@ -21,7 +24,7 @@ def run(arguments: argparse.Namespace) -> None:
     data = measured.read_measurements(arguments)
     with require("threadpoolctl", "learn").threadpool_limits(thread_count(arguments.workers)):
         options = {"max_rank": arguments.max_rank, "splits": arguments.splits, "rng": arguments.seed}
-        selection = select_rank(*data.tables, **options, progress=True)
+        selection = select_rank(*data.tables, **options, center=arguments.center, progress=True)
     lines = [*data.lines, *measured.selection_text(selection)]
     denoised = selection.denoised
     result = measured.selection_data(selection) | {"skipped": data.skipped}

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._results import with_error
 from ..._table import Table, align
+from ...models.features.procedure import RULES
 from ...models.features.scoring import SCORES
 from .. import common, labelled
 from ..dimensions import whole_number
@@ -18,6 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     labelled.add_flags(parser, permutations=199)
     parser.add_argument(
         "--score", choices=SCORES, default="rank", help="how columns are ranked (default rank)"
+    )
+    parser.add_argument(
+        "--rule", choices=RULES, default="capacity", help="significant gives a short list (default capacity)"
     )
     parser.add_argument(
         "--min-features", type=whole_number, default=0, metavar="K", help="keep at least so many"
@@ -70,7 +74,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     options = {
         name: getattr(arguments, name)
-        for name in ("task", "min_features", "max_features", "splits", "permutations")
+        for name in ("task", "rule", "min_features", "max_features", "splits", "permutations")
     }
     selector = CapacitySelector(
         arguments.score, **options, random_state=arguments.seed, n_jobs=arguments.workers, verbose=True

@@ -94,11 +94,3 @@ def pair_scores(first: Partition, second: Partition) -> Floats:
     values = tempered(first.logits, second.logits, 2 / variance)(_RELATIVE_BETAS / (2 * variance))
     means = values.mean(axis=0)
     return np.asarray(values[:, means.argmax()] * (means.max() > 0))
-
-
-def manufactured_capacity(fit: Partition, rng: Generator) -> float:
-    """Score x + ε against x − ε, whose noises are independent if ε has the clusters' own covariance."""
-    (n, _), k = fit.points.shape, len(fit.centres)
-    variances, axes = np.linalg.eigh(fit.residuals.T @ fit.residuals / (n - k))
-    noise = rng.standard_normal(fit.points.shape) @ (axes * np.sqrt(variances.clip(0))) @ axes.T
-    return float(pair_scores(k_means(fit.points + noise, k, rng), k_means(fit.points - noise, k, rng)).mean())

@@ -1,27 +1,25 @@
 """How many clusters a table has."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from ... import _checks
-from ..._kernels.random import child_generator, root_key
+from ..._kernels.random import child_generator, child_key, root_key
 from ..._montecarlo.threads import ordered_map, thread_count
+from ..._output.notices import warn_user
 from ..._output.progress import progress_bar
 from ..._results import Selection
 from ..._types import Floats, Ints, Seed
 from ..tables import checked_tables, simplest_near_best, standard_error, warn_at_limit
-from .partitions import (
-    Partition,
-    k_means,
-    learn_metric,
-    manufactured_capacity,
-    pair_scores,
-    quiet_single_thread,
-)
+from .clusterer import Clusterer
+from .one_table import Sample, Search
+from .partitions import Partition, k_means, learn_metric, pair_scores, quiet_single_thread
+from .verdict import best_of, choose
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,17 +27,19 @@ if TYPE_CHECKING:
 SHAPES = ("round", "elongated")
 MAX_CANDIDATE = 200
 _MIN_ROWS_PER_CLUSTER = 3
-_SAMPLE_ROWS = 5000
-# A clustering's *clarity* is how far it gets from the uniform table's capacity towards log k.
-_LEAST_CLARITY = 0.2
-_NEARLY_AS_CLEAR = 0.7
+_RESTARTS = 10
+_ROWS_FOR_DISTINCT = 5000  # among which distinct ones are counted
+_ENTRIES_FOR_THREADS = 5000  # a smaller table spends its time in Python, where threads only hinder each other
+
+ForCounts = Callable[[Callable[[int], Any], range], Iterator[Any]]  # maps, with threads and a progress bar
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ClusterSelection(Selection):
     """A Selection with each row's cluster in `labels`, numbered by falling size, and their `centres`.
 
-    From one table, `capacity` is `raw_capacity` less what a uniform table earns; from two they are equal.
+    From one table, `raw_capacity` counts every boundary of a candidate, and `capacity` only the clear ones.
+    From two they are equal.
     """
 
     labels: Ints
@@ -49,8 +49,8 @@ class ClusterSelection(Selection):
     def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
         if np.array_equal(self.raw_capacity, self.capacity):
             return super().plot(ax, **style)
-        ax = super().plot(ax, **{"label": "beyond a uniform table's ± 2 standard errors"} | style)
-        ax.plot(self.candidates, self.raw_capacity, ".:", color="grey", label="raw capacity")
+        ax = super().plot(ax, **{"label": "of clear boundaries ± 2 standard errors"} | style)
+        ax.plot(self.candidates, self.raw_capacity, ".:", color="grey", label="of all boundaries")
         ax.legend()
         return ax
 
@@ -63,54 +63,78 @@ def _standardised(tables: list[Floats]) -> list[Floats]:
     return [table / np.sqrt(np.mean(np.square(centred))) for table in centred] if varying.any() else centred
 
 
-def _principal(points: Floats) -> Floats:
-    """Turn to the principal axes, pointing where the rows' third moment is positive."""
-    scores, singular, _ = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
-    scores = (scores * singular)[:, singular > 1e-9 * singular[0]]
-    return np.asarray(scores * np.where((scores**3).sum(axis=0) < 0, -1, 1))
+class _Outcome(NamedTuple):
+    """The arrays have an entry for each candidate, but for the labels."""
+
+    labels: Ints
+    reason: str
+    capacity: Floats
+    stderr: Floats
+    raw_capacity: Floats
+    seen_beyond: int = 0  # clear groups in a partition with more clusters than the candidates
 
 
-def _fit(points: Floats, k: int, shape: str, rng: Generator, restarts: int = 3) -> Partition:
-    return k_means(
-        points if shape == "round" else points @ learn_metric(points, k, rng), k, rng, restarts=restarts
-    )
+def _from_one(table: Floats, search: Search, for_counts: ForCounts) -> _Outcome:
+    sample = Sample(table, search)
+    is_counted = search.clusterer is None or search.clusterer.has_count
+    counts = range(2, search.largest + 1 if is_counted else 3)
+    partitions = [each for found in for_counts(sample.partitions, counts) for each in found]
+    beyond = sample.count_beyond() if is_counted else 0
+    verdict = choose(partitions, has_structure=beyond > search.largest)
+    curves = np.zeros((3, max([search.largest, *(each.count for each in partitions)])))
+    for count in {each.count for each in partitions}:
+        shown = best_of([each for each in partitions if each.count == count])
+        curves[:, count - 1] = *shown.capacity(shown.clear_groups), shown.capacity(np.arange(count))[0]
+    if chosen := verdict.partition:
+        curves[:, verdict.groups.max()] = (
+            *chosen.capacity(chosen.clear_groups),
+            chosen.capacity(verdict.groups)[0],
+        )
+    capacity, stderr, raw = curves
+    return _Outcome(sample.all_labels(verdict), verdict.reason, capacity, stderr, raw, beyond)
 
 
-def _real_and_null(points: Floats, k: int, shape: str, draws: int, key: np.uint64) -> Floats:
-    """Return the capacities of manufactured pairs, and those of uniform tables of the same covariance."""
-    rng = child_generator(key, k)
-    fit = _fit(points, k, shape, rng, restarts=10)
-    real = [manufactured_capacity(fit, rng) for _ in range(draws)]
-    # The box follows the deviations, since the ranges would jump with every outlier.
-    sides = np.sqrt(12) * points.std(axis=0)
-    boxes = (sides * child_generator(key, "null", i).random(points.shape) for i in range(draws))
-    return np.array([real, [manufactured_capacity(_fit(box, k, shape, rng), rng) for box in boxes]])
+def _partition(points: Floats, X: Any, count: int, search: Search, rng: Generator) -> Partition:
+    if search.clusterer is None:
+        turned = points if search.shape == "round" else points @ learn_metric(points, count, rng)
+        return k_means(turned, count, rng, restarts=_RESTARTS)
+    labels = np.unique(search.clusterer.labels(X, count), return_inverse=True)[1]
+    centres = [points[labels == label % (labels.max() + 1)].mean(axis=0) for label in range(count)]
+    return Partition(points, np.array(centres), labels)
 
 
-def _choose_from_one(results: Floats, rows: int) -> tuple[int, Floats, Floats, str]:
-    """`results` has the shape (candidates, 2, draws), with zeros for the one cluster."""
-    (real, null), errors = results.mean(axis=2).T, standard_error(results).T
-    clarity = (real - null) / (np.log(np.arange(1, real.size + 1)) - null + 1e-9)
-    # Under 100 rows, chance alone makes clearer clusters.
-    clear = clarity > max(_LEAST_CLARITY * max(1.0, 10 / np.sqrt(rows)), _NEARLY_AS_CLEAR * clarity.max())
-    if not clear.any():
-        return 0, real - null, np.hypot(*errors), f"no count up to {real.size} clearly beats a uniform table"
-    top = int(np.argmax(np.where(clear, real, -np.inf)))
-    choice = int(np.argmax(clear & (real >= real[top] - errors[0, top])))
-    rivals = ", ".join(map(str, 1 + np.flatnonzero(clear)))
-    rank = "has" if choice == top else "is the smallest within a standard error of"
-    reason = f"of those that clearly beat a uniform table ({rivals}), it {rank} the greatest raw capacity"
-    return choice, real - null, np.hypot(*errors), reason
+def _from_two(tables: list[Floats], X2: Any, search: Search, for_counts: ForCounts) -> _Outcome:
+    def row_scores(count: int) -> Floats:
+        rng = child_generator(search.key, count)
+        pairs = zip(tables, (search.X, X2), strict=True)
+        return pair_scores(*(_partition(points, X, count, search, rng) for points, X in pairs))
+
+    scores = np.array([np.zeros(len(tables[0])), *for_counts(row_scores, range(2, search.largest + 1))])
+    choice, reason = simplest_near_best(scores, 2)
+    labels = np.zeros(len(tables[0]), np.int64)
+    if choice:
+        rng = child_generator(search.key, "labels")
+        labels = _partition(np.mean(tables, axis=0), search.X, choice + 1, search, rng).labels
+    capacity = scores.mean(axis=1).clip(0)
+    return _Outcome(labels, reason, capacity, standard_error(scores), capacity)
 
 
-def _labels(points: Floats, k: int, shape: str, rng: Generator) -> Ints:
-    if k == 1:
-        return np.zeros(len(points), np.int64)
-    labels = _fit(points, k, shape, rng, restarts=10).labels
+def _by_falling_size(labels: Ints) -> Ints:
     _, first_rows, numbers, sizes = np.unique(
         labels, return_index=True, return_inverse=True, return_counts=True
     )
     return np.argsort(np.lexsort((first_rows, -sizes)))[numbers]
+
+
+def _checked_clusterer(estimator: Any, has_two_tables: bool, key: np.uint64) -> Clusterer | None:
+    if estimator is None:
+        return None
+    clusterer = Clusterer(estimator, seed=int(child_key(key, "estimator")) % 2**31)
+    if has_two_tables and not clusterer.has_count:
+        raise ValueError(
+            f"with two tables, the estimator needs n_clusters or n_components, got {estimator!r}"
+        )
+    return clusterer
 
 
 def select_clusters(
@@ -119,26 +143,31 @@ def select_clusters(
     *,
     max_clusters: int = 8,
     shape: str = "round",
+    estimator: Any = None,
     draws: int = 10,
     rng: Seed = None,
     workers: int = -1,
     progress: bool = False,
 ) -> ClusterSelection:
-    """Choose the number of k-means clusters by capacity. Structureless data gives 1.
+    """Choose the number of clusters by capacity. Structureless data gives 1.
 
     Parameters
     ----------
     X : array_like, shape (objects, columns)
         Columns count by their own scale; standardise them first if their units differ.
     X2 : array_like, optional
-        A second measurement of the same objects, row for row. Without it, pairs are manufactured from
-        at most 5000 random rows, and `capacity` is what they earn beyond a uniform table.
+        A second measurement of the same objects, row for row. Without it, the capacity of each boundary
+        between two clusters decides, on about 3000 random rows at most.
     max_clusters : int
-        The largest candidate; a warning says if it wins. A cluster needs three rows on average.
+        The largest candidate; a warning says if there seem to be more. A cluster needs three rows.
     shape : "round" or "elongated"
-        "elongated" learns one covariance for all clusters. It needs many more rows than columns.
+        "elongated" also finds long, parallel clusters. It needs many more rows than columns.
+    estimator : scikit-learn clusterer, optional
+        It proposes the partitions, in place of Gaussian mixtures from one table or k-means from two.
+        Its `n_clusters` or `n_components` is set for each candidate. One that has neither, such as
+        DBSCAN, is fitted once and judged.
     draws : int
-        Manufactured pairs, and uniform tables, for each candidate.
+        From one table, k-means starts anew for every five draws.
 
     Returns
     -------
@@ -152,57 +181,64 @@ def select_clusters(
     >>> select_clusters(X, max_clusters=5, rng=0).best
     3
     """
-    tables, shape = checked_tables(X, X2, 2 * _MIN_ROWS_PER_CLUSTER), _checks.choice("shape", shape, SHAPES)
-    limit, draws = (
-        _checks.integer("max_clusters", max_clusters, 2, MAX_CANDIDATE),
-        _checks.integer("draws", draws, 3, 1000),
-    )
-    key, threads, points = root_key(rng), thread_count(workers), _standardised(tables)
+    tables = checked_tables(X, X2, 2 * _MIN_ROWS_PER_CLUSTER)
+    limit = _checks.integer("max_clusters", max_clusters, 2, MAX_CANDIDATE)
+    key = root_key(rng)
+    threads = thread_count(workers)
+    points = _standardised(tables)
     rows, columns = points[0].shape
+    some_rows = points[0][:: 1 + rows // _ROWS_FOR_DISTINCT]
+    distinct = len(np.unique(some_rows, axis=0)) if columns else 1
+    search = Search(
+        X=X if np.ndim(X) == 2 else tables[0],
+        clusterer=_checked_clusterer(estimator, X2 is not None, key),
+        shape=_checks.choice("shape", shape, SHAPES),
+        draws=_checks.integer("draws", draws, 3, 1000),
+        largest=min(limit, distinct, rows // _MIN_ROWS_PER_CLUSTER),
+        key=key,
+    )
     if shape == "elongated" and rows < 10 * columns:
         raise ValueError(
             f'shape="elongated" needs ten rows for each column, got {rows} rows and {columns} columns'
         )
-    sample = (
-        points[0][child_generator(key, "sample").permutation(rows)[:_SAMPLE_ROWS]]
-        if rows > _SAMPLE_ROWS
-        else points[0]
-    )
-    distinct = len(np.unique(sample, axis=0)) if columns else 1
-    candidates = np.arange(1, min(limit, distinct, rows // _MIN_ROWS_PER_CLUSTER) + 1)
 
-    def evaluate(k: int) -> Floats:
-        if len(points) == 1:
-            return _real_and_null(sample, k, shape, draws, key)
-        generator = child_generator(key, k)
-        return pair_scores(*(_fit(table, k, shape, generator, restarts=10) for table in points))
+    def for_counts(function: Callable[[int], Any], counts: range) -> Iterator[Any]:
+        with progress_bar(progress, len(counts), "candidate") as advance:
+            for result in ordered_map(
+                function, counts, threads if some_rows.size > _ENTRIES_FOR_THREADS else 1
+            ):
+                advance(1)
+                yield result
 
-    results = [np.zeros((2, draws) if len(points) == 1 else rows)]
-    with quiet_single_thread(), progress_bar(progress, candidates.size - 1, "candidate") as advance:
-        sample = _principal(sample) if distinct > 1 and len(points) == 1 else sample
-        # On a small table, k-means spends its time in Python, and threads only get in each other's way.
-        for result in ordered_map(evaluate, candidates[1:].tolist(), threads if sample.size > 5000 else 1):
-            results.append(result)
-            advance(1)
-        scores = np.array(results)
-        if len(points) == 1:
-            choice, capacity, stderr, reason = _choose_from_one(scores, rows)
+    with quiet_single_thread():
+        if search.largest == 1:
+            zero = np.zeros(1)
+            outcome = _Outcome(np.zeros(rows, np.int64), "all rows are equal", zero, zero, zero)
+        elif X2 is None:
+            outcome = _from_one(points[0], search, for_counts)
         else:
-            (choice, reason), capacity, stderr = (
-                simplest_near_best(scores, 2),
-                scores.mean(axis=1),
-                standard_error(scores),
+            outcome = _from_two(points, X2 if np.ndim(X2) == 2 else tables[1], search, for_counts)
+    labels = _by_falling_size(outcome.labels)
+    best = int(labels.max()) + 1
+    if outcome.seen_beyond > limit:
+        warn_user(
+            UserWarning(
+                f"clear boundaries part at least {outcome.seen_beyond} clusters; "
+                f"a larger max_clusters than {limit} will do better"
             )
-        labels = _labels(np.mean(points, axis=0), choice + 1, shape, child_generator(key, "labels"))
-    if 1 < candidates[-1] < distinct:
-        warn_at_limit(choice + 1, candidates[-1], "max_clusters" if candidates[-1] == limit else "table")
-    centres = np.array(
-        [
-            np.mean([table[labels == label] for table in tables], axis=(0, 1))
-            for label in range(labels.max() + 1)
-        ]
-    )
-    raw = scores[:, 0].mean(axis=1) if len(points) == 1 else capacity.clip(0)
+        )
+    elif 1 < search.largest < distinct:
+        warn_at_limit(best, search.largest, "max_clusters" if search.largest == limit else "table")
     return ClusterSelection(
-        choice + 1, candidates, capacity.clip(0), stderr, "clusters", reason, labels, centres, raw
+        best=best,
+        candidates=np.arange(1, outcome.capacity.size + 1),
+        capacity=outcome.capacity,
+        stderr=outcome.stderr,
+        parameter="clusters",
+        reason=outcome.reason,
+        labels=labels,
+        centres=np.array(
+            [np.mean([table[labels == label] for table in tables], axis=(0, 1)) for label in range(best)]
+        ),
+        raw_capacity=outcome.raw_capacity,
     )

@@ -1,4 +1,4 @@
-"""The capacity of graph cut, from two weighted graphs on the same vertices."""
+"""The capacity of graph cut, from one weighted graph or from two on the same vertices."""
 
 import math
 from dataclasses import dataclass, replace
@@ -9,15 +9,16 @@ from numpy.typing import ArrayLike
 from scipy import sparse, special
 
 from ... import _checks
-from ..._kernels.random import child_key, root_key
-from ..._montecarlo.search import octaves
+from ..._kernels.random import child_generator, child_key, root_key
 from ..._montecarlo.threads import ordered_map, thread_count
+from ..._output.notices import warn_user
 from ..._output.progress import progress_bar
 from ..._results import Capacity, Curve
 from ..._types import Floats, Ints, Seed
 from ...coding.algorithms import checked_grid, cost_capacity
 from .enumeration import MAX_CUTS, all_cut_weights, cut_at, cut_count
-from .tempering import anneal, as_graph, refined_schedule
+from .one_graph import cut_pvalue, split_graph
+from .tempering import anneal, as_graph, default_betas, mean_weight, refined_schedule
 
 METHODS = ("auto", "exact", "sampled")
 MAX_VERTICES = 5000
@@ -27,10 +28,21 @@ _MAX_POPULATION_ENTRIES = 5 * 10**7
 
 @dataclass(frozen=True, repr=False, eq=False)
 class CutCurve(Curve):
-    """A Curve with the best `cut` of the two graphs' mean, as sides 0 and 1, and its `cut_weight` there."""
+    """A Curve with the best `cut` of the two graphs' mean, as sides 0 and 1, and its `cut_weight` there.
+
+    From one graph, those are its own, and `pvalue` says whether it falls into two groups; else that is None.
+    """
 
     cut: Ints
     cut_weight: float
+    pvalue: float | None = None
+
+    def __repr__(self) -> str:
+        return (
+            super().__repr__()
+            if self.pvalue is None
+            else f"{super().__repr__()[:-1]}, pvalue={self.pvalue:g})"
+        )
 
 
 def _checked_graph(name: str, values: Any) -> Any:
@@ -52,27 +64,29 @@ def _checked_graph(name: str, values: Any) -> Any:
     return sparse.csr_array(upper + upper.T)
 
 
-def _mean_weight(graph: Any) -> float:
-    return float(graph.sum() / (graph.shape[0] * (graph.shape[0] - 1)))
+def _second_graph(values: Any, first: Any) -> Any:
+    second = _checked_graph("W2", values)
+    if second.shape != first.shape:
+        raise ValueError(f"W and W2 must have the same vertices, got {first.shape[0]} and {second.shape[0]}")
+    if not (second != first).nnz and np.ptp(first.toarray()[np.triu_indices(first.shape[0], 1)]):
+        warn_user(
+            UserWarning(
+                "W and W2 are the same graph, and with no independent noise any graph scores highly; "
+                "leave W2 out to test one graph"
+            )
+        )
+    return second
 
 
 def _exact(graphs: list[Any], balanced: bool, weights: str, grid: Floats | None) -> tuple[Curve, Floats]:
     n = graphs[0].shape[0]
     costs = [
-        all_cut_weights(g.toarray() - (not balanced) * _mean_weight(g) * (1 - np.eye(n)), balanced)
+        all_cut_weights(g.toarray() - (not balanced) * mean_weight(g) * (1 - np.eye(n)), balanced)
         for g in graphs
     ]
     betas, gammas = (None, grid) if weights == "hard" else (grid, None)
     curve = cost_capacity(costs[0], costs[1], weights=weights, betas=betas, gammas=gammas)
     return curve, cut_at(int(np.argmin(costs[0] + costs[1])), n, balanced)
-
-
-def _default_betas(graphs: list[Any]) -> Floats:
-    """Span the β at which random weights of this variance would freeze."""
-    n = graphs[0].shape[0]
-    variance = np.mean([_mean_weight(graph.power(2)) - _mean_weight(graph) ** 2 for graph in graphs])
-    size = max(np.abs(graph.data).max(initial=0) for graph in graphs) or 1.0
-    return np.append(0.0, octaves(2 / math.sqrt(n * max(variance, 1e-12 * size**2)), 5, 3.5, 4))
 
 
 def _sampled(
@@ -84,11 +98,11 @@ def _sampled(
     threads: int,
     progress: bool,
 ) -> tuple[Curve, Floats]:
-    default = _default_betas(graphs)
+    default = default_betas(graphs)
     betas = default if grid is None else grid
     coarse = np.union1d(betas, default[default < betas.max()])
     three = [
-        as_graph(g, 0.0 if balanced else _mean_weight(g), balanced)
+        as_graph(g, 0.0 if balanced else mean_weight(g), balanced)
         for g in (*graphs, sparse.csr_array(sum(graphs)))
     ]
     schedules = list(
@@ -122,7 +136,7 @@ def _sampled(
 
 def cut_capacity(
     W: Any,
-    W2: Any,
+    W2: Any = None,
     *,
     balanced: bool = True,
     method: str = "auto",
@@ -139,7 +153,9 @@ def cut_capacity(
     Parameters
     ----------
     W, W2 : array_like or SciPy sparse, shape (n, n)
-        Two measurements of the symmetric edge weights, up to 5000 vertices. The diagonal is ignored.
+        Symmetric edge weights, up to 5000 vertices; the diagonal is ignored. W2 is an independent
+        measurement of the same graph. Without it, coins split the edges of W between two graphs, and the
+        best cut is tested against 99 rewirings that keep the degrees.
     balanced : bool
         Allow bisections only. If false, all cuts count, and each graph's mean weight is subtracted
         from its edges, for otherwise the empty cut would always win.
@@ -153,24 +169,29 @@ def cut_capacity(
     Returns
     -------
     CutCurve
-        With `.capacity`, and the best `.cut` (of those met, if sampled) with its `.cut_weight`.
+        With `.capacity`, and the best `.cut` (of those met, if sampled) with its `.cut_weight`. From one
+        graph also `.pvalue`, which is small if it falls into two groups. Judge by that: random graphs
+        have some capacity too.
 
     Examples
     --------
-    >>> two_triangles = np.kron(np.eye(2), np.ones((3, 3)))
-    >>> curve = cut_capacity(two_triangles, two_triangles)
-    >>> curve.cut, round(math.exp(curve.capacity.value))
-    (array([0, 0, 0, 1, 1, 1]), 10)
+    >>> two_cliques = np.kron(np.eye(2), np.ones((6, 6)))
+    >>> curve = cut_capacity(two_cliques, rng=0)
+    >>> curve.cut, curve.pvalue
+    (array([0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1]), 0.01)
     """
     grid, method = checked_grid(weights, betas, gammas), _checks.choice("method", method, METHODS)
-    graphs = [_checked_graph("W", W), _checked_graph("W2", W2)]
-    n = graphs[0].shape[0]
-    if graphs[1].shape[0] != n:
-        raise ValueError(f"W and W2 must have the same vertices, got {n} and {graphs[1].shape[0]}")
+    key = root_key(rng)
+    whole = _checked_graph("W", W)
+    n = whole.shape[0]
+    graphs = (
+        split_graph(whole, child_generator(key, "split")) if W2 is None else [whole, _second_graph(W2, whole)]
+    )
     size = math.ceil(
         _checks.integer("draws", draws, 4 * _RUNS, _RUNS * _MAX_POPULATION_ENTRIES // (4 * n)) / _RUNS
     )
-    key, threads, fits = root_key(rng), thread_count(workers), cut_count(n, balanced) <= MAX_CUTS
+    threads = thread_count(workers)
+    fits = cut_count(n, balanced) <= MAX_CUTS
     if not fits and (method == "exact" or weights == "hard"):
         raise ValueError(
             f"listing every cut, as the exact method and hard sets do, "
@@ -185,7 +206,7 @@ def cut_capacity(
             _sampled(graphs, bool(balanced), grid, size, key, threads, progress),
             "sampled",
         )
-    crossing = float(np.mean([sides @ graph @ (1 - sides) for graph in graphs]))
+    crossing = float(np.mean([sides @ graph @ (1 - sides) for graph in ([whole] if W2 is None else graphs)]))
     capacity = curve.capacity and replace(curve.capacity, method=method)
     return CutCurve(
         curve.beta,
@@ -195,6 +216,7 @@ def cut_capacity(
         curve.draws,
         sides.astype(np.int64),
         crossing,
+        pvalue=cut_pvalue(whole, bool(balanced), child_key(key, "test"), threads) if W2 is None else None,
         capacity=capacity,
         parameter=curve.parameter,
     )

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..._kernels.jit import inline_kernel, kernel
 from ..._kernels.random import random_below, random_unit, random_word, sub_key
+from ..._montecarlo.search import octaves
 from ..._types import Floats, Ints
 
 _SWEEPS = 2
@@ -33,6 +34,18 @@ class Run(NamedTuple):
     spreads: Floats  # the standard deviation of the cost there
     best_cost: float
     best_sides: Floats
+
+
+def mean_weight(graph: Any) -> float:
+    return float(graph.sum() / (graph.shape[0] * (graph.shape[0] - 1)))
+
+
+def default_betas(graphs: list[Any]) -> Floats:
+    """Span the β at which random weights of this variance would freeze."""
+    n = graphs[0].shape[0]
+    variance = np.mean([mean_weight(graph.power(2)) - mean_weight(graph) ** 2 for graph in graphs])
+    size = max(np.abs(graph.data).max(initial=0) for graph in graphs) or 1.0
+    return np.append(0.0, octaves(2 / math.sqrt(n * max(variance, 1e-12 * size**2)), 5, 3.5, 4))
 
 
 def as_graph(matrix: Any, offset: float, balanced: bool) -> Graph:

@@ -14,7 +14,7 @@ from ..._output.progress import progress_bar
 from ..._table import Table
 from ..._types import Floats, Seed
 from .design import make_design
-from .scoring import Scoring, canonical, check_size, make_score, varying_columns
+from .scoring import Scoring, canonical, check_table, make_score, varying_columns
 
 _COLUMNS = ("score", "capacity", "stderr", "k", "beta", "null_capacity", "null_stderr", "pvalue")
 
@@ -99,7 +99,7 @@ def compare_scores(
     )
     if not named:
         raise ValueError("scores must name at least one score, got none")
-    check_size(X)
+    check_table(given := X)
     X = canonical(
         require("sklearn.utils", "learn").check_array(X, "csc", dtype=float, ensure_all_finite="allow-nan")
     )
@@ -107,11 +107,12 @@ def compare_scores(
     if (d := int(varying.sum())) < 2:
         raise ValueError(f"a ranking needs at least 2 columns that vary, got {d}")
     low, high = (1, min(most, d // 2)) if k is None else (_checks.integer("k", k, 1, d - 1),) * 2
-    rivals = [(str(name), make_score(score, X, design, varying, key)) for name, score in named]
+    rivals = [(str(name), make_score(score, X, design, varying, key, given)) for name, score in named]
     rows = []
     with progress_bar(progress, len(rivals) * splits * (1 + permutations), "split") as advance:
         for name, score in rivals:
-            scoring = Scoring(score, design, key, threads, advance)
+            # Halves balanced in the real classes would agree better, even for a score that ignores them.
+            scoring = Scoring(score, design, key, threads, advance, is_stratified=False)
             real = _capacity(scoring, design.target, splits, low, high)
             null = np.array(
                 [

@@ -1,17 +1,20 @@
 """Scores from a user's function or a scikit-learn estimator, and the two built-in estimators."""
 
 import hashlib
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.linear_model import Lasso
 from sklearn.preprocessing import StandardScaler
 
 from ..._types import Bools, Floats
+from ..seeding import seeded_clone
 from .design import Design
+from .importances import importances
 
 
 class RelativeLasso(BaseEstimator):  # type: ignore[misc]
@@ -22,40 +25,34 @@ class RelativeLasso(BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any) -> "RelativeLasso":
         with np.errstate(invalid="ignore", divide="ignore"):  # a column may be all NaN in one half
-            X = StandardScaler(with_mean=not sparse.issparse(X)).fit_transform(X)
+            scaler = StandardScaler(with_mean=not sparse.issparse(X)).set_output(transform="default")
+            X = scaler.fit_transform(X)
         np.nan_to_num(X.data if sparse.issparse(X) else X, copy=False)
         classes = np.unique(y)
         y = (y[:, None] == classes[int(classes.size == 2) :]).astype(float) if self.one_hot else y[:, None]
         penalty = 0.1 * np.abs(X.T @ (y - y.mean(axis=0))).max() / len(y)
+        # A shuffled target gets a smaller penalty, and so coefficients as large as the real one's.
+        # The product puts all fits on one scale.
         self.coef_ = (
-            Lasso(penalty, tol=1e-3, max_iter=5000).fit(X, y).coef_ if penalty else np.zeros(X.shape[1])
+            penalty * Lasso(penalty, tol=1e-3, max_iter=5000).fit(X, y).coef_
+            if penalty
+            else np.zeros(X.shape[1])
         )
         return self
-
-
-def built_in_estimator(name: str, task: str) -> Any:
-    if name == "lasso":
-        return RelativeLasso(one_hot=task == "classification")
-    return (ExtraTreesClassifier if task == "classification" else ExtraTreesRegressor)(
-        50, max_features="sqrt"
-    )
-
-
-def _importances(fitted: Any) -> Floats:
-    final = fitted[-1] if hasattr(fitted, "steps") else fitted
-    if hasattr(final, "coef_"):
-        coefficients = final.coef_.toarray() if sparse.issparse(final.coef_) else final.coef_
-        return np.asarray(np.linalg.norm(np.atleast_2d(coefficients), axis=0))
-    if hasattr(final, "feature_importances_"):
-        return np.asarray(final.feature_importances_)
-    raise ValueError(f"{type(final).__name__} has neither coef_ nor feature_importances_, so it cannot score")
 
 
 def _fingerprint(X: Any, column: int) -> bytes:
     if not sparse.issparse(X):
         return hashlib.sha256(X[:, column].tobytes()).digest()
     stored = slice(X.indptr[column], X.indptr[column + 1])
-    return hashlib.sha256(X.data[stored].tobytes() + X.indices[stored].tobytes()).digest()
+    return hashlib.sha256(X.data[stored].tobytes() + X.indices[stored].astype(np.int64).tobytes()).digest()
+
+
+def _as_rows(X: Any) -> Any:
+    """scikit-learn's solvers take only 32-bit indices, which are enough for any table within our limit."""
+    rows = X.tocsr()
+    rows.indices, rows.indptr = rows.indices.astype(np.int32), rows.indptr.astype(np.int32)
+    return rows
 
 
 class FunctionScore:
@@ -67,10 +64,12 @@ class FunctionScore:
 
     def __init__(self, function: Any, X: Any, design: Design, varying: Bools) -> None:
         self._function, self._design, self._varying = function, design, varying
-        self._X = X.tocsr() if sparse.issparse(X) else X
+        self._X = _as_rows(X) if sparse.issparse(X) else X
 
     def _one(self, target: Floats, rows: Bools) -> Floats:
         X, target, design = self._X[rows], target[rows], self._design
+        if design.classes is not None and not np.ptp(target):  # a half may lack a rare class
+            return np.zeros(np.count_nonzero(self._varying))
         if design.task == "mean":
             result = self._function(sparse.diags_array(target) @ X, None)
         else:
@@ -96,29 +95,41 @@ class FunctionScore:
 
 
 class EstimatorScore(FunctionScore):
-    """Fits clones on columns sorted by content, because many solvers depend on column order."""
+    """Fits clones of the estimator, on the table as it is given."""
 
     is_joint = True
 
-    def __init__(self, estimator: Any, X: Any, design: Design, seed: int) -> None:
+    def __init__(self, estimator: Any, X: Any, design: Design, varying: Bools, seed: int) -> None:
         if design.task == "mean":
             raise ValueError(
                 "an estimator needs a target; without one, use the score 'rank', 'f' or a function"
             )
-        self._estimator = clone(estimator)
-        unseeded = (
-            name
-            for name, value in estimator.get_params().items()
-            if name.endswith("random_state") and value is None
+        self._estimator = seeded_clone(estimator, seed)
+        classes = design.classes
+        has_fractions = classes is not None and any(
+            isinstance(label, float | np.floating) and label % 1 for label in classes
         )
-        self._estimator.set_params(**dict.fromkeys(unseeded, seed))
+        if has_fractions and is_classifier(estimator):
+            design = replace(design, classes=np.arange(classes.size))  # it would refuse labels such as 0.5
+        super().__init__(self._fit, X, design, varying)
+
+    def _fit(self, X: Any, y: Any) -> Floats:
+        return importances(clone(self._estimator).fit(X, y), X)
+
+
+class BuiltInScore(EstimatorScore):
+    """ "lasso" or "forest". The columns are sorted by content, because both depend on their order."""
+
+    def __init__(self, name: str, X: Any, design: Design, seed: int) -> None:
+        has_classes = design.task == "classification"
+        forest = ExtraTreesClassifier if has_classes else ExtraTreesRegressor
+        estimator = RelativeLasso(one_hot=has_classes) if name == "lasso" else forest(50, max_features="sqrt")
         fingerprints = np.array([_fingerprint(X, column) for column in range(X.shape[1])], "V32")
         # Equal columns are fitted once and share their score.
         _, distinct, self._place = np.unique(fingerprints, return_index=True, return_inverse=True)
-        super().__init__(self._fit, X[:, distinct], design, np.ones(distinct.size, bool))
-
-    def _fit(self, X: Any, y: Any) -> Floats:
-        return _importances(clone(self._estimator).fit(X, y))
+        if has_classes:
+            design = replace(design, classes=np.arange(design.classes.size))
+        super().__init__(estimator, X[:, distinct], design, np.ones(distinct.size, bool), seed)
 
     def __call__(self, targets: Floats, rows: Bools | None) -> Floats:
         return super().__call__(targets, rows)[:, self._place]

@@ -13,6 +13,7 @@ from ..._types import Bools, Floats
 from ...subsets.distribution import SubsetDistribution
 from .scoring import Scoring
 
+RULES = ("capacity", "significant")
 LEVEL = 0.05
 # A bound is the k that maximises k − price·(expected false columns among the k best).
 FLOOR_PRICE, CEILING_PRICE = 5.0, 2.0
@@ -77,10 +78,10 @@ def _worthwhile(null: Null, price: float) -> int:
     return 1 + int(np.argmax(np.arange(null.false_counts.size) - price * null.false_counts))
 
 
-def _bounds(scores: Floats, null: Null, is_joint: bool) -> tuple[int, int]:
+def _bounds(scores: Floats, null: Null, is_joint: bool, rule: str) -> tuple[int, int]:
     significant = int(np.count_nonzero(null.pvalues <= LEVEL))
-    if not significant:
-        return 0, 0
+    if not significant or rule == "significant":
+        return significant, significant
     floor = max(significant, _worthwhile(null, FLOOR_PRICE))
     ceiling = max(floor, _worthwhile(null, CEILING_PRICE))
     if is_joint:
@@ -123,12 +124,14 @@ def _keep_best(scores: Floats, k: int, least: int, most: int) -> Bools:
     return np.asarray(scores > cut if too_many else scores >= cut)
 
 
-def choose_features(scoring: Scoring, splits: int, permutations: int, least: int, most: int) -> Choice:
+def choose_features(
+    scoring: Scoring, splits: int, permutations: int, *, least: int, most: int, rule: str
+) -> Choice:
     """`least` and `most` are the user's limits on k, which override the bounds."""
     scores = scoring.whole()
     least, most = min(least, scores.size), min(most, scores.size)
     null = _null(scoring, scores, permutations)
-    floor, ceiling = _bounds(scores, null, scoring.score.is_joint)
+    floor, ceiling = _bounds(scores, null, scoring.score.is_joint, rule)
     low, high = (min(max(bound, least), most) for bound in (floor, ceiling))
 
     halves = scoring.halves(splits, scoring.design.target)
@@ -150,6 +153,8 @@ def choose_features(scoring: Scoring, splits: int, permutations: int, least: int
     k_range = np.quantile(resampled, [0.1, 0.9], method="nearest")
 
     reason = _reason(min(max(k, floor), ceiling), floor, ceiling, unbounded, null.pvalues.min())
+    if floor and rule == "significant":
+        reason = f"so many columns beat the best one under shuffled targets, at p ≤ {LEVEL}"
     if k > ceiling or k == least > floor:
         reason = f"min_features asks for {least}; " + (
             f"the bounds on k are {floor} to {ceiling}" if floor else reason

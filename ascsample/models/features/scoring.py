@@ -30,11 +30,32 @@ class Score(Protocol):
     def __call__(self, targets: Floats, rows: Bools | None) -> Floats: ...
 
 
-def check_size(X: Any) -> None:
+def _check_no_text(X: Any) -> None:
+    if hasattr(X, "iloc"):
+        columns = (
+            [(name, column) for name, column in X.items() if column.dtype.kind not in "biuf"]
+            if X.ndim == 2
+            else []
+        )
+    else:
+        has_text = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "OSU"
+        columns = list(enumerate(X.T)) if has_text else []
+    for name, column in columns:
+        for cell in dict.fromkeys(cell for cell in column if isinstance(cell, str)):
+            try:
+                float(cell)
+            except ValueError:
+                raise ValueError(
+                    f"the column {name!r} holds text, such as {str(cell)!r}; drop it, or encode it as numbers"
+                ) from None
+
+
+def check_table(X: Any) -> None:
     shape = getattr(X, "shape", ())
     entries = X.nnz + sum(shape) if sparse.issparse(X) else np.prod(shape, dtype=float)
     if entries > MAX_ENTRIES:
         raise ValueError(f"X may hold at most {MAX_ENTRIES:.0e} entries, got shape {shape}")
+    _check_no_text(X)
 
 
 def canonical(X: Any) -> Any:
@@ -59,17 +80,21 @@ def varying_columns(X: Any) -> Bools:
     return np.asarray(low < high)
 
 
-def make_score(choice: Any, X: Any, design: Design, varying: Bools, key: np.uint64) -> Score:
-    """Return the score of the `varying` columns that a name, a function or an estimator stands for."""
+def make_score(choice: Any, X: Any, design: Design, varying: Bools, key: np.uint64, given: Any) -> Score:
+    """Return the score of the `varying` columns that a name, a function or an estimator stands for.
+
+    X is the checked form of the table that was `given`.
+    """
     kept = X if varying.all() else X[:, varying]
     if isinstance(choice, str) and _checks.choice("score_func", choice, SCORES) in ("rank", "f"):
         return MarginalScore(kept, design, ranked=choice == "rank")
     from . import learners
 
+    seed = int(child_key(key, "estimator")) % 2**31
     if isinstance(choice, str):
-        choice = learners.built_in_estimator(choice, design.task)
+        return learners.BuiltInScore(choice, kept, design, seed)
     if hasattr(choice, "fit") and not isinstance(choice, type):
-        return learners.EstimatorScore(choice, kept, design, int(child_key(key, "estimator")) % 2**31)
+        return learners.EstimatorScore(choice, given if hasattr(given, "iloc") else X, design, varying, seed)
     if callable(choice) and not isinstance(choice, type):
         return learners.FunctionScore(choice, X, design, varying)
     raise TypeError(
@@ -86,6 +111,7 @@ class Scoring:
     key: np.uint64
     threads: int
     advance: Advance
+    is_stratified: bool = True
 
     def whole(self) -> Floats:
         return np.asarray(self.score(self.design.target[None], None)[0])
@@ -105,9 +131,10 @@ class Scoring:
 
     def halves(self, count: int, target: Floats) -> Floats:
         """Return the scores of both halves of `count` splits, shape (count, 2, columns)."""
+        strata = target if self.is_stratified else np.zeros(target.size)
 
         def batch(span: tuple[int, int]) -> Floats:
-            halves = [self.design.half(child_generator(self.key, "split", i), target) for i in range(*span)]
+            halves = [self.design.half(child_generator(self.key, "split", i), strata) for i in range(*span)]
             rows = np.array([side for half in halves for side in (half, ~half)])
             return self.score(np.tile(target, (len(rows), 1)), rows).reshape(len(halves), 2, -1)
 
@@ -129,6 +156,8 @@ class Scoring:
     def information(self, halves: Floats, betas: Floats, largest: int) -> Floats:
         """Return I for each split, each β and k = 0 … largest."""
         curves = ordered_map(
-            lambda pair: pair_information_by_size(pair[0], pair[1], betas, largest), halves, self.threads
+            lambda pair: pair_information_by_size(pair[0], pair[1], betas, largest, exact=False),
+            halves,
+            self.threads,
         )
         return np.array(list(curves))

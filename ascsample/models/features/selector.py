@@ -13,8 +13,8 @@ from ..._optional import require
 from ..._output.progress import progress_bar
 from ..._types import Bools, Floats
 from .design import make_design
-from .procedure import LEVEL, choose_features
-from .scoring import Scoring, canonical, check_size, make_score, varying_columns
+from .procedure import LEVEL, RULES, choose_features
+from .scoring import Scoring, canonical, check_table, make_score, varying_columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -35,9 +35,13 @@ class CapacitySelector(_selection.SelectorMixin, _base.BaseEstimator):  # type: 
     ----------
     score_func : "rank", "f", "lasso", "forest", callable or estimator
         A callable maps (X, y) to one score a column, or to (scores, p-values); higher is better.
-        An estimator, or a Pipeline's last step, must have `coef_` or `feature_importances_`.
+        An estimator, or a Pipeline's last step, must have `coef_` or `feature_importances_`. It gets
+        X as you gave it, and each of its coefficients must stem from one column.
     task : "auto", "classification", "regression" or "mean"
         "mean" needs no target: it looks for columns whose centre is not 0, in symmetric noise.
+    rule : "capacity" or "significant"
+        "capacity" keeps every column that bears on the target, redundant or not. "significant" gives a
+        short list: the columns whose `pvalues_` are at most 0.05.
     min_features, max_features : int
         Limits on k, which override the bounds. Tied columns are kept or dropped together.
     splits, permutations : int
@@ -74,11 +78,14 @@ class CapacitySelector(_selection.SelectorMixin, _base.BaseEstimator):  # type: 
     13
     """
 
+    rule = "capacity"  # of a selector that was stored before it had one
+
     def __init__(
         self,
         score_func: Any = "rank",
         *,
         task: str = "auto",
+        rule: str = "capacity",
         min_features: int = 0,
         max_features: int | None = None,
         splits: int = 20,
@@ -89,6 +96,7 @@ class CapacitySelector(_selection.SelectorMixin, _base.BaseEstimator):  # type: 
     ) -> None:
         self.score_func = score_func
         self.task = task
+        self.rule = rule
         self.min_features = min_features
         self.max_features = max_features
         self.splits = splits
@@ -110,7 +118,8 @@ class CapacitySelector(_selection.SelectorMixin, _base.BaseEstimator):  # type: 
         threads = thread_count(1 if self.n_jobs is None else self.n_jobs, "n_jobs")
         state = self.random_state
         key = root_key(state.randint(2**31) if isinstance(state, np.random.RandomState) else state)
-        check_size(X)
+        rule = _checks.choice("rule", self.rule, RULES)
+        check_table(given := X)
         X = canonical(
             _validation.validate_data(
                 self, X, accept_sparse="csc", dtype=float, ensure_all_finite="allow-nan"
@@ -119,10 +128,15 @@ class CapacitySelector(_selection.SelectorMixin, _base.BaseEstimator):  # type: 
         design, varying = make_design(X.shape, y, groups, self.task), varying_columns(X)
         if not varying.any():
             raise ValueError(f"all {X.shape[1]} columns are constant, so there is nothing to select")
-        score = make_score(self.score_func, X, design, varying, key)
+        score = make_score(self.score_func, X, design, varying, key, given)
         with progress_bar(bool(self.verbose), splits + permutations, "resample") as advance:
             choice = choose_features(
-                Scoring(score, design, key, threads, advance), splits, permutations, least, most
+                Scoring(score, design, key, threads, advance),
+                splits,
+                permutations,
+                least=least,
+                most=most,
+                rule=rule,
             )
 
         def for_all_columns(values: Any, constant: float) -> Floats:

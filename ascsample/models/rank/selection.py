@@ -1,8 +1,10 @@
 """Choose the rank of a truncated SVD by capacity, and denoise with it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,9 +17,12 @@ from ..._types import Bools, Floats, Seed
 from ..tables import GATE, checked_table, checked_tables, clear_peak, standard_error, warn_at_limit
 from .codes import code_scores, column_half_codes
 from .noise_edge import components_above_noise
-from .svd import leading_right_vectors, truncate
+from .svd import leading_right_vectors, residual
+from .views import centred, checked_center, evening_scales, is_better_uncentred, truncate
 
 MAX_RANK = 500
+_GROWING_RANGES = 12, 25, 50, 100  # the work grows as the fourth power, so more is left to the user
+_STILL_RISING = 0.8  # of the range: a peak beyond this may not be the last
 _FOLDS = 5
 _MIN_ROWS, _MIN_COLUMNS = 10, 2
 _TEMPERATURES = np.geomspace(1e-4, 1e3, 71)  # in units of the entries' variance
@@ -36,19 +41,24 @@ def is_boolean(matrix: Floats) -> bool:
     return bool(np.all((matrix == 0) | (matrix == 1)))
 
 
-def _denoised(tables: list[Floats], rank: int, binary: bool | None, key: np.uint64) -> Floats:
+def _denoised(
+    tables: list[Floats], rank: int, binary: bool | None, center: str | None, key: np.uint64
+) -> Floats:
     smooth = truncate(
         tables[0] if len(tables) == 1 else tables[0] / 2 + tables[1] / 2,
         rank,
+        center,
         child_generator(key, "denoise"),
     )
     rounds = all(map(is_boolean, tables)) if binary is None else binary
     return (smooth > 0.5).astype(float) if rounds else smooth
 
 
-def denoise(X: ArrayLike, rank: int, *, binary: bool | None = None) -> Floats:
+def denoise(X: ArrayLike, rank: int, *, binary: bool | None = None, center: str | None = None) -> Floats:
     """Return X with its grand mean kept and the rest cut to `rank` singular vectors.
 
+    Where X fits that rank clearly better as it is, nothing is taken off. `center="columns"` keeps the
+    columns' means instead, as PCA does.
     `binary` rounds the result to 0 and 1; by default that is done if X holds nothing else.
 
     >>> denoise([[1, 1, 0], [1, 1, 0], [0, 0, 1]], 1)
@@ -57,7 +67,13 @@ def denoise(X: ArrayLike, rank: int, *, binary: bool | None = None) -> Floats:
            [0., 0., 1.]])
     """
     table = checked_table("X", X, 1)
-    return _denoised([table], _checks.integer("rank", rank, 0, min(table.shape)), binary, root_key(0))
+    return _denoised(
+        [table],
+        _checks.integer("rank", rank, 0, min(table.shape)),
+        binary,
+        checked_center(center),
+        root_key(0),
+    )
 
 
 class _Fold:
@@ -112,11 +128,64 @@ def _best_rank(scores: Floats, peak: int, units: list[Floats], rng: np.random.Ge
     )
 
 
+class _Ranking(NamedTuple):
+    best: int
+    reason: str
+    scores: Floats  # (ranks from 0, rows)
+
+
+def _ranking(
+    views: list[Floats], largest: int, splits: int, key: np.uint64, advance: Callable[[int], object]
+) -> _Ranking:
+    """The `views` are scaled in place."""
+    rows = len(views[0])
+    for view in views:
+        view /= max(math.sqrt(np.vdot(view, view) / view.size), 1e-12)
+    fold_of = child_generator(key, "folds").permutation(rows) % _FOLDS
+    folds = []
+    for number in range(_FOLDS):
+        folds.append(_Fold(views, fold_of == number, largest, splits, child_generator(key, number)))
+        advance(1)
+    scores = np.array([np.zeros(rows), *(_row_scores(folds, rank) for rank in range(1, largest + 1))])
+    return _Ranking(*_best_rank(scores, clear_peak(scores), views, child_generator(key, "edge")), scores)
+
+
+def _least_ranking(
+    units: list[Floats],
+    center: str | None,
+    ranges: list[int],
+    rank_of: Callable[[list[Floats], int], _Ranking],
+    key: np.uint64,
+) -> _Ranking:
+    """A wrong offset or an outsize column only adds components, so the least rank of a few views is taken."""
+    views = [centred(unit, center) for unit in units]
+    for largest in ranges:
+        found = rank_of(views, largest)
+        if found.best < _STILL_RISING * largest:
+            break
+    rng = child_generator(key, "views")
+
+    def lesser(other: _Ranking, how: str) -> _Ranking:
+        return other._replace(reason=f"{other.reason}, {how}") if other.best < found.best else found
+
+    if center is None and found.best > 1:
+        left = residual(centred(units[0], None), found.best - 1, rng)
+        if is_better_uncentred(units[0], left, found.best - 1, rng):
+            views = [unit.copy() for unit in units]
+            found = lesser(rank_of(views, largest), "with the grand mean left in")
+    if len(units) == 1 and found.best:
+        scales = evening_scales(views[0], residual(views[0], found.best, rng))
+        if scales is not None:
+            found = lesser(rank_of([views[0] / scales], largest), "with the columns on one scale")
+    return found
+
+
 def select_rank(
     X: ArrayLike,
     X2: ArrayLike | None = None,
     *,
-    max_rank: int = 12,
+    max_rank: int | None = None,
+    center: str | None = None,
     splits: int = 8,
     rng: Seed = None,
     progress: bool = False,
@@ -130,11 +199,14 @@ def select_rank(
     Parameters
     ----------
     X : array_like, shape (rows, columns)
-        Its grand mean is subtracted first, so a constant matrix has rank 0.
     X2 : array_like, optional
         A second measurement of the same matrix.
-    max_rank : int
-        The largest candidate; a warning says if it wins. From one matrix, at most half the columns.
+    max_rank : int, optional
+        The largest candidate; a warning says if it wins. By default the range grows from 12 to 100 while
+        capacity still rises. From one matrix it is at most half the columns.
+    center : None or "columns"
+        By default a constant offset does not count, so a constant matrix has rank 0. With "columns" the
+        columns' means do not count, which gives the number of principal components.
     splits : int
         Halvings of the columns.
 
@@ -151,28 +223,27 @@ def select_rank(
     3
     """
     tables = checked_tables(X, X2, _MIN_ROWS, _MIN_COLUMNS)
-    limit, splits = (
-        _checks.integer("max_rank", max_rank, 1, MAX_RANK),
-        _checks.integer("splits", splits, 1, 100),
-    )
-    key, (rows, columns) = root_key(rng), tables[0].shape
-    largest = min(limit, columns if len(tables) > 1 else columns // 2, rows // 2)
+    limits = _GROWING_RANGES if max_rank is None else (_checks.integer("max_rank", max_rank, 1, MAX_RANK),)
+    splits = _checks.integer("splits", splits, 1, 100)
+    center = checked_center(center)
+    key = root_key(rng)
+    rows, columns = tables[0].shape
+    room = min(columns if len(tables) > 1 else columns // 2, rows // 2)
+    ranges = sorted({min(limit, room) for limit in limits})
     size = max(np.abs(table).max() for table in tables) or 1.0
-    units = [table / size for table in tables]
-    for unit in units:
-        unit -= unit.mean()
-        unit /= max(unit.std(), 1e-12)
-    fold_of, folds = child_generator(key, "folds").permutation(rows) % _FOLDS, []
-    with progress_bar(progress, _FOLDS, "fold") as advance:
-        for number in range(_FOLDS):
-            folds.append(_Fold(units, fold_of == number, largest, splits, child_generator(key, number)))
-            advance(1)
-    scores = np.array([np.zeros(rows), *(_row_scores(folds, rank) for rank in range(1, largest + 1))])
-    capacity, stderr = scores.mean(axis=1).clip(0), standard_error(scores)
-    peak = clear_peak(scores) if any(np.ptp(table) for table in tables) else 0
-    best, reason = _best_rank(scores, peak, units, child_generator(key, "edge"))
-    del units
-    warn_at_limit(best, largest, "max_rank" if largest == limit else "matrix")
+    with progress_bar(progress, None, "fold") as advance:
+        if any(np.ptp(table, axis=0 if center else None).any() for table in tables):
+            rank_of = partial(_ranking, splits=splits, key=key, advance=advance)
+            found = _least_ranking([table / size for table in tables], center, ranges, rank_of, key)
+        else:
+            found = _Ranking(0, "nothing varies", np.zeros((ranges[0] + 1, rows)))
+    warn_at_limit(found.best, ranges[-1], "max_rank" if ranges[-1] == limits[-1] else "matrix")
     return RankSelection(
-        best, np.arange(largest + 1), capacity, stderr, "rank", reason, _denoised(tables, best, None, key)
+        best=found.best,
+        candidates=np.arange(len(found.scores)),
+        capacity=found.scores.mean(axis=1).clip(0),
+        stderr=standard_error(found.scores),
+        parameter="rank",
+        reason=found.reason,
+        denoised=_denoised(tables, found.best, None, center, key),
     )

@@ -28,10 +28,10 @@ def leading_right_vectors(matrix: Floats, count: int, rng: Generator) -> Floats:
     return np.asarray(np.linalg.qr(matrix.T @ _leading_eigenvectors(matrix @ matrix.T, count))[0])
 
 
-def truncate(matrix: Floats, rank: int, rng: Generator) -> Floats:
-    """Return the grand mean plus the best approximation of that rank to the rest."""
-    size = np.abs(matrix).max() or 1.0
-    mean = (matrix / size).mean()
-    centred = matrix / size - mean
-    vectors = leading_right_vectors(centred, rank, rng) if rank else np.zeros((matrix.shape[1], 0))
-    return np.asarray(size * (centred @ vectors @ vectors.T + mean))
+def residual(matrix: Floats, rank: int, rng: Generator) -> Floats:
+    """Return what the best approximation of that rank leaves."""
+    if not rank:
+        return matrix.copy()
+    vectors = leading_right_vectors(matrix, rank, rng)
+    left = matrix @ vectors @ vectors.T
+    return np.subtract(matrix, left, out=left)

@@ -1,0 +1,76 @@
+"""The test of one graph: its false alarms, and public graphs beside modularity. It needs networkx."""
+
+import common
+
+# isort: split
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+
+import networkx as nx
+import numpy as np
+
+import ascsample as asc
+from ascsample.models.cuts.one_graph import REWIRINGS, split_graph
+
+SEEDS = range(1000, 1400)
+N = 16
+SIZES = np.outer(*[np.linspace(0.25, 0.95, N)] * 2)
+NOISE = {
+    "equal chances of an edge": lambda rng: rng.random((N, N)) < 0.3,
+    "unequal degrees": lambda rng: rng.random((N, N)) < SIZES,
+    "Poisson counts, unequal vertices": lambda rng: rng.poisson(4 * SIZES),
+    "complete, log-normal weights": lambda rng: rng.lognormal(size=(N, N)),
+    "complete, unequal vertices": lambda rng: rng.gamma(4, size=(N, N)) * SIZES,
+}
+PUBLIC = {
+    "Zachary's karate club": nx.karate_club_graph,
+    "Les Misérables": nx.les_miserables_graph,
+    "Davis's southern women": nx.davis_southern_women_graph,
+    "Florentine families": nx.florentine_families_graph,
+}
+
+
+def passes(name, seed):
+    upper = np.triu(NOISE[name](np.random.default_rng(seed)), 1).astype(float)
+    return asc.cut_capacity(upper + upper.T, betas=[1.0], rng=seed, workers=1).pvalue <= 0.05
+
+
+def modularity_pvalue(graph):
+    """The usual test: Louvain's modularity against the same number of rewirings."""
+
+    def modularity(each):
+        return nx.community.modularity(each, nx.community.louvain_communities(each, seed=0))
+
+    plain = nx.Graph(graph.edges)
+    swaps = {"nswap": 5 * len(plain.edges), "max_tries": 10**6}
+    others = [modularity(nx.double_edge_swap(plain.copy(), **swaps, seed=seed)) for seed in range(REWIRINGS)]
+    return (1 + np.count_nonzero(np.array(others) >= modularity(plain))) / (1 + REWIRINGS)
+
+
+def public_row(name):
+    graph = PUBLIC[name]()
+    W = nx.to_scipy_sparse_array(graph, dtype=float)
+    plain = asc.cut_capacity((W > 0).astype(float), rng=SEEDS[0]).pvalue
+    pair = split_graph(W, np.random.default_rng(SEEDS[0]))
+    one, two = common.best_times(
+        *(partial(asc.cut_capacity, *given, rng=SEEDS[0], workers=1) for given in ([W], pair))
+    )
+    weighted = asc.cut_capacity(W, rng=SEEDS[0]).pvalue if W.max() > 1 else ""
+    return [f"{name} ({W.shape[0]})", plain, weighted, modularity_pvalue(graph), f"{one / two:.2f}"]
+
+
+if __name__ == "__main__":
+    header = [
+        "graph (vertices)",
+        "p",
+        "p, with its weights",
+        "p by modularity",
+        "time over that of two graphs",
+    ]
+    common.publish("cuts-public", header, [public_row(name) for name in PUBLIC])
+    with ProcessPoolExecutor() as pool:
+        rows = [
+            [name, *common.means_with_errors(pool.map(partial(passes, name), SEEDS, chunksize=10), 3)]
+            for name in NOISE
+        ]
+    common.publish("cuts-noise", ["random graph", "share with p ≤ 0.05"], rows)
