@@ -11,7 +11,7 @@ from ..models.features.design import TASKS
 from ..models.features.scoring import varying_columns
 from . import common
 from .dimensions import whole_number
-from .reading import Sheet, add_reading_flags, read_sheet
+from .reading import Sheet, add_reading_flags, read_sheet, reading_options
 
 
 def add_flags(parser: argparse.ArgumentParser, permutations: int) -> None:
@@ -57,7 +57,7 @@ class Problem:
 def read_problem(arguments: argparse.Namespace) -> Problem:
     require("sklearn", "learn")
     common.prepare_outputs([arguments.out, arguments.plot], [arguments.file])
-    sheet = read_sheet(arguments.file, arguments, [arguments.target, arguments.groups])
+    sheet = read_sheet(arguments.file, reading_options(arguments), [arguments.target, arguments.groups])
     target, group = (
         None if name is None else sheet.find(name) for name in (arguments.target, arguments.groups)
     )
@@ -65,12 +65,12 @@ def read_problem(arguments: argparse.Namespace) -> Problem:
         raise ValueError(f"--target and --groups both name the column {target!r}")
     if target is None and arguments.task in ("classification", "regression"):
         raise ValueError(f"--task {arguments.task} needs --target")
-    labels, usable = dict[str | None, Any](), np.ones(len(sheet.frame), bool)
+    labels, usable = dict[str | None, Any](), np.ones(len(sheet.lines), bool)
     for name in filter(None, (target, group)):
         labels[name], present = sheet.labels(name, as_text=name == group)
         if not present.any():
             raise ValueError(f"{sheet.source}: the column {name!r} is empty")
-        if (lost := sheet.frame.index[usable & ~present]).size:
+        if (lost := np.array(sheet.lines)[usable & ~present]).size:
             sheet.notes.append(
                 f"left out {lost.size} of the rows for want of a value in {name!r}, first row {lost[0]}"
             )
@@ -80,6 +80,11 @@ def read_problem(arguments: argparse.Namespace) -> Problem:
             f"{sheet.source}: --task regression needs numbers, but the column {target!r} holds text"
         )
     table = sheet.numbers(without=[name for name in labels if name], missing_ok=True)
+    if table.first_gap:
+        gaps = np.count_nonzero(np.isnan(table.values))
+        sheet.notes.append(
+            f"{gaps} missing values are left out column by column, the first in {table.first_gap}"
+        )
     X = require("pandas", "learn").DataFrame(table.values[usable], columns=table.names)
     varying = varying_columns(X.to_numpy())
     if varying.any():

@@ -5,16 +5,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from .._results import Selection, with_error
 from .._table import align
 from .._types import Floats
 from . import common
-from .reading import add_reading_flags, read_sheet
+from .reading import add_reading_flags, read_sheet, reading_options
 
 
 def add_file_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="a table of numbers")
     parser.add_argument("file2", nargs="?", metavar="FILE2", help="a second measurement of the same rows")
+    parser.add_argument("--drop-missing", action="store_true", help="leave out the rows that lack a value")
     common.add_run_flags(parser)
     add_reading_flags(parser)
 
@@ -46,8 +49,11 @@ def read_measurements(arguments: argparse.Namespace) -> Measurements:
     common.prepare_outputs([arguments.out, arguments.plot], [arguments.file, arguments.file2])
     if arguments.file == arguments.file2:
         raise ValueError("FILE2 must be an independent second measurement, not the same file")
-    sheets = [read_sheet(name, arguments) for name in (arguments.file, arguments.file2) if name]
-    first, *others = (sheet.numbers() for sheet in sheets)
+    sheets = [
+        read_sheet(name, reading_options(arguments)) for name in (arguments.file, arguments.file2) if name
+    ]
+    remedy = "--drop-missing leaves such rows out, and --ignore a column"
+    first, *others = (sheet.numbers(missing_ok=arguments.drop_missing, remedy=remedy) for sheet in sheets)
     tables, notes = [first.values], list(sheets[0].notes)
     for sheet, second in zip(sheets[1:], others, strict=True):
         if second.values.shape != first.values.shape:
@@ -69,11 +75,15 @@ def read_measurements(arguments: argparse.Namespace) -> Measurements:
                 values = values[_reordering(first.row_names, second.row_names, "row", sheet.source)]
                 notes.append("the tables list their rows in different orders, and were paired by name")
         tables.append(values)
-    size = "{} rows and {} columns".format(*first.values.shape) + ", measured twice" * len(others)
+    row_names = first.row_names
+    if not (is_whole := ~np.any([np.isnan(table).any(axis=1) for table in tables], axis=0)).all():
+        notes.append(f"left out {np.count_nonzero(~is_whole)} of {is_whole.size} rows, which lack a value")
+        tables = [table[is_whole] for table in tables]
+        # The rows keep their numbers, so that a result can be joined to the file.
+        row_names = [row_names[row] if row_names else str(row + 1) for row in np.flatnonzero(is_whole)]
+    size = "{} rows and {} columns".format(*tables[0].shape) + ", measured twice" * len(others)
     lines = [size, *sheets[0].skipped_lines()]
-    return Measurements(
-        tables, first.names, first.row_names, sheets[0].has_header, lines, sheets[0].skipped, notes
-    )
+    return Measurements(tables, first.names, row_names, sheets[0].has_header, lines, sheets[0].skipped, notes)
 
 
 def selection_text(selection: Selection, raw_capacity: Floats | None = None) -> list[str]:

@@ -1,15 +1,19 @@
-"""Read who may do what: a 0/1 table, or a list of user and permission pairs."""
+"""Read who may do what: a 0/1 table, user and permission pairs, or a list of permissions for each user."""
 
 import argparse
 import re
+from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .reading import Sheet, add_reading_flags, read_sheet
+from .reading import Sheet, add_reading_flags, read_sheet, reading_options
 from .reading.cells import TICKS, TRUTH, is_text
+from .reading.layout import extent, filled
+from .reading.rows import Rows, rows_of_cells
 
 _USER_WORDS = ("user", "login", "account", "employee", "person", "member", "subject", "name", "uid", "id")
 _PERMISSION_WORDS = ("permission", "perm", "entitlement", "privilege", "resource", "right", "grant", "group")
@@ -18,14 +22,16 @@ _USER_NAMES, _PERMISSION_NAMES = (
     {word + ending for word in words for ending in _ENDINGS} for words in (_USER_WORDS, _PERMISSION_WORDS)
 )
 _FLAGS = {"0", "1", "0.0", "1.0", *TICKS, *TRUTH}
+_SEPARATORS = re.compile("[,;|]")
+_MOSTLY = 0.8  # if this share of the rows has one length, the others are faults and not lists
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--layout",
-        choices=("auto", "table", "pairs"),
+        choices=("auto", "table", "pairs", "lists"),
         default="auto",
-        help="a 0/1 table, or user and permission pairs",
+        help="a 0/1 table; user and permission pairs; or each user with all of their permissions",
     )
     add_reading_flags(parser)
 
@@ -44,7 +50,78 @@ def _natural(name: str) -> list[tuple[int, str]]:
     return [(len(part), part) if part.isdecimal() else (0, part) for part in re.split(r"(\d+)", name)]
 
 
-def _from_pairs(sheet: Sheet, columns: list[str]) -> Permissions:
+def _as_pairs(layout: str, rows: Rows, notes: list[str]) -> Rows:
+    """Rewrite rows that each list a user and any number of permissions."""
+    sample = rows.middle()
+    is_ragged = max(Counter(map(extent, sample)).values()) < _MOSTLY * len(sample)
+    holds_names = all(extent(row) == filled(row) for row in sample) and not {
+        cell.casefold() for row in sample for cell in row[1:]
+    } <= {"", *_FLAGS}
+    if layout != "lists" and not (
+        layout == "auto" and is_ragged and holds_names and max(map(extent, sample)) > 2
+    ):
+        return rows
+    notes.append("read each row as a user and their permissions; --layout overrides that")
+    table = list(map(rows.cells, rows.records))
+    if header := next(
+        (
+            i
+            for i, row in enumerate(table[: len(sample)], 1)
+            if row[0].casefold() in _USER_NAMES and filled(row) > 1
+        ),
+        0,
+    ):
+        notes.append(f"skipped the rows up to the header, which is row {rows.records[header - 1].line}")
+    if alone := [row[0] for row in table[header:] if filled(row) == 1]:
+        notes.append(f"skipped {len(alone)} rows that grant nothing, the first of them {alone[0][:40]!r}")
+    pairs = [(row[0], cell) for row in table[header:] for cell in row[1:] if cell]
+    return rows_of_cells([("user", "permission"), *pairs], None)
+
+
+def _grants(sheet: Sheet, columns: list[str], layout: str) -> list[tuple[str, str]]:
+    """A cell may list several permissions, if each user has one row. "CN=a,OU=b" is one name."""
+    users, cells = map(sheet.identifiers, columns)
+    listing = next((cell for cell in cells if _SEPARATORS.search(cell) and "=" not in cell), None)
+    if listing is None or layout == "pairs":
+        return list(zip(users, cells, strict=True))
+    if layout == "auto" and len(set(users)) < len(users):
+        sheet.notes.append(
+            f"took {listing[:40]!r} and its like for one permission; --layout lists splits them"
+        )
+        return list(zip(users, cells, strict=True))
+    sheet.notes.append(
+        f"split {listing[:40]!r} and its like into several permissions; --layout pairs does not"
+    )
+    parts = (
+        (user, part.strip())
+        for user, cell in zip(users, cells, strict=True)
+        for part in _SEPARATORS.split(cell)
+    )
+    return [(user, name) for user, name in parts if name]
+
+
+def _read_ticks(sheet: Sheet) -> None:
+    """In a table of ticks, read x or ✓ as 1; and an empty cell as 0, if no cell says 0."""
+    columns, ignored = sheet.columns, _ignored(sheet)
+    cells = {
+        place: set(columns.texts(place)) for place, name in enumerate(sheet.names) if name not in ignored
+    }
+    flags = [place for place, distinct in cells.items() if {""} != distinct <= {"", "0", "1", *TICKS}]
+    marks = set().union(*map(cells.__getitem__, flags))
+    blank = np.nan if "0" in marks else 0.0
+    if marks & set(TICKS) or ("" in marks and not blank):
+        for place in flags:
+            columns.plain[place] = np.array(
+                [float(cell != "0") if cell else blank for cell in columns.texts(place)]
+            )
+        sheet.notes.append("read ticks as 1 and empty cells as 0")
+
+
+def _ignored(sheet: Sheet) -> set[str]:
+    return {sheet.find(column) for column in sheet.options.ignore}
+
+
+def _from_pairs(sheet: Sheet, columns: list[str], layout: str) -> Permissions:
     if len(columns) != 2:
         hint = "; --ignore all but the users and the permissions" if len(columns) > 2 else ""
         raise ValueError(
@@ -53,8 +130,7 @@ def _from_pairs(sheet: Sheet, columns: list[str]) -> Permissions:
     if columns[0].casefold().startswith(_PERMISSION_WORDS) and columns[1].casefold().startswith(_USER_WORDS):
         columns = columns[::-1]
     numbered = []
-    for column in columns:
-        texts = sheet.identifiers(column)
+    for column, texts in zip(columns, zip(*_grants(sheet, columns, layout), strict=True), strict=True):
         labels = sorted(set(texts), key=_natural)
         if len({label.casefold() for label in labels}) < len(labels):
             sheet.notes.append(f"names in {column!r} that differ only in letter case are kept apart")
@@ -75,7 +151,7 @@ def _from_pairs(sheet: Sheet, columns: list[str]) -> Permissions:
 
 
 def _from_table(sheet: Sheet) -> Permissions:
-    sheet.read_ticks()
+    _read_ticks(sheet)
     table = sheet.numbers()
     names, values, row_names = table.names, table.values, table.row_names
     if values[:, 0].max() > 1 and np.unique(values[:, 0]).size == len(values):
@@ -84,7 +160,7 @@ def _from_table(sheet: Sheet) -> Permissions:
     if (wrong := np.argwhere((values != 0) & (values != 1))).size:
         row, column = wrong[0]
         raise ValueError(
-            f"{sheet.source}: row {sheet.frame.index[row]}, column {names[column]!r}: "
+            f"{sheet.source}: row {sheet.lines[row]}, column {names[column]!r}: "
             f"{values[row, column]:g} is "
             "neither 0 nor 1; if this is a list of pairs, --ignore all but its two columns"
         )
@@ -104,12 +180,12 @@ def _named_pair(sheet: Sheet, columns: list[str]) -> list[str] | None:
         [column for column in columns if column.casefold() in names and not _holds_flags(sheet, column)]
         for names in (_USER_NAMES, _PERMISSION_NAMES)
     )
-    users = [column for column in users if len(set(sheet.texts(column))) < len(sheet.frame)]
+    users = [column for column in users if len(set(sheet.texts(column))) < len(sheet.lines)]
     return users + permissions if len(users) == len(permissions) == 1 else None
 
 
 def _is_indexed_pair(sheet: Sheet, columns: list[str]) -> bool:
-    return len(columns) == 3 and sheet.texts(columns[0]) == list(map(str, range(len(sheet.frame))))
+    return len(columns) == 3 and sheet.texts(columns[0]) == list(map(str, range(len(sheet.lines))))
 
 
 def _pair_columns(sheet: Sheet, columns: list[str]) -> list[str]:
@@ -140,9 +216,13 @@ def _looks_listed(sheet: Sheet, columns: list[str]) -> bool:
 
 
 def read_permissions(name: str, arguments: argparse.Namespace) -> Permissions:
-    sheet = read_sheet(name, arguments, _USER_NAMES | _PERMISSION_NAMES)
-    ignored = {sheet.find(column) for column in arguments.ignore}
+    layout = arguments.layout
+    sheet = read_sheet(
+        name, reading_options(arguments), _USER_NAMES | _PERMISSION_NAMES, partial(_as_pairs, layout)
+    )
+    sheet.columns.load(range(len(sheet.names)))
+    ignored = _ignored(sheet)
     columns = [column for column in sheet.names if column not in ignored and any(sheet.texts(column))]
-    if arguments.layout == "pairs" or (arguments.layout == "auto" and _looks_listed(sheet, columns)):
-        return _from_pairs(sheet, _pair_columns(sheet, columns))
+    if layout in ("pairs", "lists") or (layout == "auto" and _looks_listed(sheet, columns)):
+        return _from_pairs(sheet, _pair_columns(sheet, columns), layout)
     return _from_table(sheet)

@@ -5,30 +5,28 @@ from functools import lru_cache
 from typing import NamedTuple
 
 # A label may really be "none" or "-", so those count as missing only among numbers.
-MISSING_LABELS = frozenset(
-    ("", "na", "n/a", "n.a.", "nan", "-nan", "null", "?", "<na>", "\\n", "(null)", "#n/a", "#na", "nat")
-)
+MISSING_LABELS = {
+    "",
+    "na",
+    "n/a",
+    "n.a.",
+    "nan",
+    "-nan",
+    "null",
+    "?",
+    "<na>",
+    "\\n",
+    "(null)",
+    "#n/a",
+    "#na",
+    "nat",
+}
 MISSING_NUMBERS = MISSING_LABELS | {
-    *(
-        "none",
-        "nil",
-        "missing",
-        "unknown",
-        "n.a",
-        "nd",
-        "n.d.",
-        "k.a.",
-        ".",
-        "..",
-        "...",
-        "-",
-        "--",
-        "---",
-        "–",
-        "—",
-    ),
+    *("none", "nil", "missing", "unknown", "n.a", "nd", "n.d.", "k.a."),
+    *(".", "..", "...", "-", "--", "---", "–", "—"),
     *("#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?", "#nv"),
 }
+UNSAVED = "#unsaved!"  # stands for a workbook's formula that was saved without its value
 TRUTH = {
     **dict.fromkeys(("true", "yes", "wahr", "vrai"), 1.0),
     **dict.fromkeys(("false", "no", "falsch", "faux"), 0.0),
@@ -37,54 +35,42 @@ TICKS = ("x", "X", "✓", "✔")
 
 _LOOKALIKES = str.maketrans("−–０１２３４５６７８９．，＋－％", "--0123456789.,+-%")
 _GAPS = " '’\u00a0\u202f\u2009"
-_SHAPE = re.compile(
-    rf"(?P<open>\()?'?(?P<sign>[-+]?)\s*(?P<before>[$€£¥]?)\s*(?P<inner>[-+]?)"
-    rf"(?P<digits>[0-9.,](?:[0-9.,{_GAPS}]*[0-9.,])?)(?P<power>[eE][-+]?[0-9]+)?"
-    r"\s*(?P<after>[%$€£¥]?)(?P<trailing>-?)(?(open)\))"
-)
+
+
+def _shape(mark: str, separator: str) -> re.Pattern[str]:
+    grouped = rf"[1-9][0-9]{{0,2}}(?:[{_GAPS}{separator}][0-9]{{3}})+(?![0-9{mark}]*[eE])"
+    return re.compile(
+        r"(?P<open>\()?'?(?P<sign>[-+]?)\s*(?P<before>[$€£¥]?)\s*(?P<inner>[-+]?)"
+        rf"(?=[{mark}]?[0-9])(?P<whole>[0-9]*|{grouped})(?:[{mark}](?P<fraction>[0-9]*))?"
+        r"(?P<power>[eE][-+]?[0-9]+)?\s*(?P<after>[%$€£¥]?)(?P<trailing>-?)(?(open)\))"
+    )
+
+
+_SHAPES = {".": _shape(".", separator=","), ",": _shape(",", separator=".")}
 
 
 class Number(NamedTuple):
-    """A cell's value if the decimal mark is a point, and if it is a comma; None where it cannot be."""
-
-    with_point: float | None
-    with_comma: float | None
+    value: float
     unit: str
 
 
-@lru_cache(maxsize=2)
-def _grouped(mark: str) -> re.Pattern[str]:
-    separators = f"[{_GAPS}{',' if mark == '.' else '.'}]"
-    whole = rf"[0-9]*|[1-9][0-9]{{0,2}}(?:{separators}[0-9]{{3}})+"
-    return re.compile(rf"(?P<whole>{whole})(?:[{mark}](?P<fraction>[0-9]*))?")
-
-
-def _value(digits: str, power: str, mark: str) -> float | None:
-    match = _grouped(mark).fullmatch(digits)
-    if match is None or not (match["whole"] or match["fraction"]):
-        return None
-    whole = "".join(filter(str.isdigit, match["whole"]))
-    return None if power and whole != match["whole"] else float(f"{whole}.{match['fraction'] or 0}{power}")
-
-
 @lru_cache(maxsize=2**16)
-def as_number(cell: str) -> Number | None:
-    """Read signs, thousands separators, currency signs and percentages; None if it is no number."""
+def readings(cell: str) -> dict[str, Number]:
+    """Return the cell's number under each decimal mark that it allows, with signs, separators and units."""
     cell = cell.translate(_LOOKALIKES).removeprefix('="').removesuffix('"')
     if cell.lstrip("+-").casefold() in ("inf", "infinity"):
-        return Number(float(cell), float(cell), "")
-    match = _SHAPE.fullmatch(cell)
-    if match is None:
-        return None
-    signs = "".join(match[part] or "" for part in ("open", "sign", "inner", "trailing"))
-    values = [_value(match["digits"], match["power"] or "", mark) for mark in ".,"]
-    if len(signs) > 1 or values == [None, None]:
-        return None
-    divisor = (-1 if signs in ("(", "-") else 1) * (100 if match["after"] == "%" else 1)
-    point, comma = (None if value is None else value / divisor for value in values)
-    return Number(point, comma, match["before"] + match["after"])
+        return dict.fromkeys(_SHAPES, Number(float(cell), ""))
+    found = {}
+    for mark, shape in _SHAPES.items():
+        match = shape.fullmatch(cell)
+        parts = match.groupdict("") if match else {}
+        if parts and len(signs := parts["open"] + parts["sign"] + parts["inner"] + parts["trailing"]) < 2:
+            size = float(f"0{re.sub('[^0-9]', '', parts['whole'])}.{parts['fraction']}{parts['power']}")
+            divisor = (-1 if signs in ("(", "-") else 1) * (100 if parts["after"] == "%" else 1)
+            found[mark] = Number(size / divisor, parts["before"] + parts["after"])
+    return found
 
 
 def is_text(cell: str) -> bool:
     folded = cell.casefold()
-    return folded not in MISSING_NUMBERS and folded not in TRUTH and as_number(cell) is None
+    return folded not in MISSING_NUMBERS and folded not in TRUTH and cell != UNSAVED and not readings(cell)

@@ -1,199 +1,171 @@
-"""From a file's bytes to rows of text cells, or to an array."""
+"""Open a file of any kind that we read."""
 
-import codecs
-import csv
 import io
 import re
 import sys
 import warnings
 import zipfile
-from collections import Counter
-from dataclasses import dataclass
-from itertools import islice
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from ..._optional import require
-from ..._types import Floats
+from .cells import UNSAVED
+from .layout import find_table
+from .numbers import Columns
+from .options import Options
+from .rows import Rows, check_cells, rows_of_cells, rows_of_text
+from .sheet import Sheet, naming
 
 MAX_BYTES = 10**9
-MAX_CELLS = 5 * 10**7
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_FOREIGN = {
-    b"\xd0\xcf\x11\xe0": "an old or encrypted Excel file; save it as plain .xlsx or CSV",
-    b"\x1f\x8b": "compressed; unpack it, or pipe it in",
-    b"%PDF": "a PDF file, not a table",
-    b"PAR1": "a Parquet file; save it as CSV",
-}
-# In order of preference: a comma may also be a decimal mark, and a space may be part of a name.
-_DELIMITERS = "\t;|, "
-_INVISIBLE = re.compile("[\ufeff\u200b]")
+_PIECE = 2**24
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
-@dataclass
-class Grid:
-    """Rows of stripped cells, each with its line number in the file."""
-
-    rows: list[list[str]]
-    lines: list[int]
-    delimiter: str = ""
-
-
-def read_bytes(name: str) -> bytes:
+@contextmanager
+def _failing_as(cause: str) -> Iterator[None]:
+    """A damaged file makes a library fail in many ways. Its remarks on styles concern no data."""
     try:
-        if name == "-":
-            content = sys.stdin.buffer.read(MAX_BYTES + 1)
-        elif Path(name).stat().st_size <= MAX_BYTES:
-            with open(name, "rb") as file:
-                content = file.read(MAX_BYTES + 1)
-        else:
-            raise ValueError(f"the file is larger than the limit of {MAX_BYTES:.0e} bytes")
-    except OSError as error:
-        raise ValueError(f"cannot be read: {error.strerror}") from None
-    if len(content) > MAX_BYTES:
-        raise ValueError(f"the input is larger than the limit of {MAX_BYTES:.0e} bytes")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    except Exception as error:
+        raise ValueError(f"{cause}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _check_bytes(count: int) -> None:
+    if count > MAX_BYTES:
+        raise ValueError(f"it holds or unpacks to more than the limit of {MAX_BYTES:.0e} bytes")
+
+
+def _read_bytes(name: str) -> bytes:
+    """pandas unpacks the file as its ending says. Its size is counted first, in constant memory."""
+    common = require("pandas.io.common", "learn")
+    with _failing_as("cannot be read"), sys.stdin.buffer if name == "-" else open(name, "rb") as file:
+        packing = common.infer_compression(name, "infer")
+        with common.get_handle(file, "rb", compression=packing, is_text=False) as opened:
+            if file.seekable():
+                while opened.handle.read(_PIECE):
+                    _check_bytes(opened.handle.tell())
+                opened.handle.seek(0)
+            content: bytes = opened.handle.read(MAX_BYTES + 1)
+    _check_bytes(len(content))
     return content
 
 
-def _check_cells(count: int) -> None:
-    if count > MAX_CELLS:
-        raise ValueError(f"the table has about {count} cells, and the limit is {MAX_CELLS:.0e}; npy has none")
+def _decode(content: bytes, encoding: str | None, notes: list[str]) -> str:
+    if encoding:
+        with _failing_as(f"cannot be read as {encoding}"):
+            return content.decode(encoding)
+    match = require("charset_normalizer", "learn").from_bytes(content, cp_isolation=_ENCODINGS).best()
+    if match is None:
+        raise ValueError("the file is not text, xlsx, Parquet or npy; if it is text, name its --encoding")
+    if match.encoding == "cp1252" and not content.isascii():
+        notes.append("the file is not UTF-8, and was read as Windows-1252; --encoding names another")
+    return str(match)
 
 
-def _decode(content: bytes, notes: list[str]) -> str:
-    encoding = next((name for mark, name in _MARKS if content.startswith(mark)), None)
-    even, odd = content[0:2000:2].count(0), content[1:2000:2].count(0)
-    if encoding is None and max(even, odd) > max(len(content[:2000]) / 4, 10 * min(even, odd)):
-        encoding = "utf-16-be" if even > odd else "utf-16-le"
-    try:
-        text = content.decode(encoding or "utf-8")
-    except UnicodeDecodeError:
-        if encoding:
-            raise ValueError(f"the file begins as {encoding} text but is damaged") from None
-        text = content.decode("cp1252", errors="backslashreplace")
-        notes.append("the file is not UTF-8, and was read as Windows-1252")
-    text = text.rstrip("\x1a\0")  # end-of-file marks of old programs
-    if "\0" in text:
-        raise ValueError("the file is not text, xlsx or npy")
-    return re.sub(
-        "\r+\n?", lambda ends: "\n" if "\n" in ends[0] else "\n" * len(ends[0]), _INVISIBLE.sub("", text)
-    )
+def _sheet_cells(book: Any, wanted: str | None, notes: list[str]) -> tuple[str, Any]:
+    """Return the name and the cells of the sheet that is wanted, or else of the largest visible one."""
+    if wanted is None:
+        names = [sheet.title for sheet in book.book.worksheets if sheet.sheet_state == "visible"]
+    elif not (names := [name for name in book.sheet_names if name.casefold() == wanted.casefold()]):
+        raise ValueError(f"there is no sheet {wanted!r}; the sheets are {', '.join(book.sheet_names)}")
+    with _failing_as("the workbook is damaged"):
+        sheets = book.parse(names, header=None, dtype=object, na_filter=False)
+        name = max(sheets, key=lambda name: sheets[name].size)
+    if wanted is None and len(book.sheet_names) > 1:
+        notes.append(f"read the sheet {name!r}, the largest visible one; --sheet names another")
+    return name, sheets[name].to_numpy(copy=True)
 
 
-def _records(lines: list[str], delimiter: str) -> Any:
-    if delimiter == " ":
-        lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+def _workbook_rows(content: bytes, wanted: str | None, notes: list[str]) -> Rows:
+    pandas, openpyxl = require("pandas", "learn"), require("openpyxl", "learn")
+    with _failing_as("the file is not a readable xlsx workbook"):
+        _check_bytes(sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(content)).infolist()))
+        book = pandas.ExcelFile(io.BytesIO(content), engine="openpyxl")
+        formulas = openpyxl.load_workbook(io.BytesIO(content), read_only=True)
+    name, cells = _sheet_cells(book, wanted, notes)
+    rows = cells.tolist()
+    if (cells == "").any():
+        for row, saved, written in zip(rows, book.book[name].rows, formulas[name].rows, strict=False):
+            for place, (value, formula) in enumerate(zip(saved[: len(row)], written, strict=False)):
+                if formula.data_type == "f" and value.value is None and value.data_type == "n":
+                    row[place] = UNSAVED
+    return rows_of_cells(rows, typed_as_text={cell.strip() for cell in cells.flat if isinstance(cell, str)})
 
 
-def _sniff(lines: list[str]) -> str:
-    """Take the delimiter that splits the most lines into one same number of cells."""
-    sample = list(islice((line for line in lines if line.strip() and not line.startswith("#")), 60))
-
-    def regularity(delimiter: str) -> float:
-        try:
-            widths = Counter(map(len, _records(sample, delimiter)))
-        except csv.Error:
-            return 0.0
-        return max((count for width, count in widths.items() if width > 1), default=0) / max(
-            widths.total(), 1
-        )
-
-    shares = {delimiter: regularity(delimiter) for delimiter in _DELIMITERS}
-    best = max(shares.values())
-    return (
-        next(d for d in _DELIMITERS if shares[d] >= 0.7 * best)
-        if best > 0.5
-        else max("\t;|,", key=shares.__getitem__)
-    )
-
-
-def _parse_text(text: str) -> Grid:
-    lines = [f"{line}\n" for line in text.split("\n")]
-    declared = re.fullmatch(r'"?sep=(.)"?\s*', lines[0], re.IGNORECASE)
-    if declared:
-        lines[0] = "\n"
-    delimiter = declared[1] if declared else _sniff(lines)
-    _check_cells(
-        len(lines)
-        + (
-            len(re.findall(" +", text[: 10**6])) * len(text) // 10**6
-            if delimiter == " "
-            else text.count(delimiter)
-        )
-    )
-    grid, reader, line = Grid([], [], delimiter), _records(lines, delimiter), 1
-    try:
-        for record in reader:
-            if reader.line_num == len(lines) > line:
-                raise csv.Error("a quotation mark is never closed")
-            grid.rows.append([cell.strip() for cell in record])
-            grid.lines.append(line)
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise ValueError(f"row {line}: {error}") from None
-    return grid
-
-
-def _cell_text(value: Any) -> str:
-    if isinstance(value, float):
-        text = "" if value != value else repr(value)
-        return f"{text}0" if text[-4:-3] == "." and "e" not in text else text  # 1.234 could be read as 1234
-    return _INVISIBLE.sub("", str(value)).strip()
-
-
-def _parse_workbook(content: bytes, wanted: str | None, notes: list[str]) -> Grid:
-    pandas = require("pandas", "learn")
-    require("openpyxl", "learn")
-    try:
-        unpacked = sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(content)).infolist())
-        if unpacked <= MAX_BYTES:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # about styles and extensions, which hold no data
-                sheets = pandas.read_excel(
-                    io.BytesIO(content), None, header=None, dtype=object, na_filter=False, engine="openpyxl"
-                )
-    except Exception as error:  # a damaged archive fails in many ways
-        raise ValueError(f"the file is a zip archive but not a readable xlsx workbook ({error})") from None
-    if unpacked > MAX_BYTES:
-        raise ValueError(f"the workbook unpacks to more than the limit of {MAX_BYTES:.0e} bytes")
-    filled = [name for name, sheet in sheets.items() if sheet.size] or list(sheets)
-    matches = [name for name in sheets if wanted is not None and name.casefold() == wanted.casefold()]
-    if wanted is not None and not matches:
-        raise ValueError(f"there is no sheet {wanted!r}; the sheets are {', '.join(sheets)}")
-    name = matches[0] if matches else max(filled, key=lambda name: sheets[name].size)
-    if wanted is None and len(filled) > 1:
-        notes.append(f"read the sheet {name!r}, the largest of {len(filled)}; --sheet names another")
-    rows = [[_cell_text(value) for value in row] for row in sheets[name].to_numpy().tolist()]
-    return Grid(rows, list(range(1, len(rows) + 1)))
-
-
-def _parse_array(content: bytes) -> Floats:
-    try:
+def _array_frame(content: bytes) -> Any:
+    with _failing_as("the file is not a readable npy array of numbers"):
         array = np.load(io.BytesIO(content), allow_pickle=False)
-    except (ValueError, EOFError, MemoryError) as error:
-        raise ValueError(f"the file is not a readable npy array of numbers ({error})") from None
     if array.dtype.kind not in "biuf" or array.ndim not in (1, 2) or not array.size:
         raise ValueError(
             f"an npy file must hold a matrix of real numbers, got {array.dtype} of shape {array.shape}"
         )
-    return np.asarray(array.reshape(len(array), -1), dtype=float)
+    return require("pandas", "learn").DataFrame(array.reshape(len(array), -1), dtype=float)
 
 
-def parse(content: bytes, sheet: str | None, notes: list[str]) -> Grid | Floats:
-    """Tell the format from the content, since names mislead and standard input has none."""
-    if content.startswith(b"\x93NUMPY"):
-        return _parse_array(content)
-    if content.startswith(b"PK\x03\x04"):
-        return _parse_workbook(content, sheet, notes)
-    for mark, description in _FOREIGN.items():
-        if content.startswith(mark) and b"\0" in content[:4000]:
-            raise ValueError(f"the file is {description}")
-    return _parse_text(_decode(content, notes))
+def _parquet_frame(content: bytes) -> Any:
+    parquet = require("pyarrow.parquet", "learn")
+    with _failing_as("the file is not readable as Parquet"):
+        layout = parquet.read_metadata(io.BytesIO(content))
+        check_cells(layout.num_rows * layout.num_columns)
+        frame = require("pandas", "learn").read_parquet(io.BytesIO(content))
+        return frame.reset_index(drop=frame.index.name is None and frame.index.dtype.kind == "i")
+
+
+def _arff_frame(text: str) -> Any:
+    from scipy.io import arff
+
+    with _failing_as("the file is not readable as ARFF"):
+        records = arff.loadarff(io.StringIO(text, newline=None))[0]
+    names = records.dtype.names
+    return require("pandas", "learn").DataFrame(
+        {
+            name: records[name].astype(str) if records[name].dtype.kind == "S" else records[name]
+            for name in names
+        }
+    )
+
+
+def _open(name: str, options: Options, notes: list[str], may_be_one_column: bool) -> Any:
+    """Return Rows, or a DataFrame where the format has typed columns."""
+    content = _read_bytes(name)
+    # Standard input has no ending to go by.
+    if content.startswith(np.lib.format.MAGIC_PREFIX):
+        return _array_frame(content)
+    if content.startswith(b"PK\3\4"):
+        return _workbook_rows(content, options.sheet, notes)
+    if name.lower().endswith((".parquet", ".pq")):
+        return _parquet_frame(content)
+    text = _decode(content, options.encoding, notes).removeprefix("\ufeff")
+    del content
+    if re.search(r"^@relation\s", text[: _PIECE // 64], re.IGNORECASE | re.MULTILINE):
+        return _arff_frame(text)
+    return rows_of_text(text, options, notes, may_be_one_column)
+
+
+def read_sheet(
+    name: str,
+    options: Options,
+    hints: Collection[str | None] = (),
+    rearrange: Callable[[Rows, list[str]], Rows] = lambda rows, notes: rows,
+) -> Sheet:
+    """Read the file `name`, or standard input for "-". `hints` are names to expect in its header."""
+    source = "standard input" if name == "-" else name
+    expected = {hint.casefold() for hint in hints if hint}
+    notes: list[str] = []
+    with naming(source):
+        found = _open(name, options, notes, may_be_one_column=not expected)
+        if isinstance(found, Rows):
+            header, body = find_table(found, options, expected, notes, rearrange)
+            labels = [row[0] for row in found.head()]
+            return Sheet(source, Columns.of_rows(body, options.decimal), header, options, notes, labels)
+        header = None if found.columns.dtype.kind == "i" else list(map(str, found.columns))
+        if options.transpose and header:
+            raise ValueError("--transpose serves text, xlsx and npy; this format names its own columns")
+        return Sheet(
+            source, Columns.of_frame(found.T if options.transpose else found), header, options, notes, []
+        )

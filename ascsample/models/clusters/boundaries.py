@@ -11,6 +11,7 @@ from scipy import special
 from scipy.sparse.csgraph import connected_components
 
 from ..._types import Bools, Floats, Ints
+from .partitions import whitening
 
 _NOISE = 0.2  # of each copy, as a share of the distance between the centres
 _RIDGE = 10.0  # so many rows' worth of round scatter steady the axis between two clusters
@@ -74,12 +75,17 @@ class Boundaries(NamedTuple):
 
 
 def boundaries(points: Floats, labels: Ints) -> Boundaries:
-    """Two clusters are neighbours if one has the nearest other centre of some row of the other."""
+    """Two clusters are neighbours if one has the nearest other centre of some row of the other.
+
+    Nearness is measured with the clusters' shared shape made round, so that the halves of a long one meet.
+    """
     clusters = [points[labels == label] for label in range(labels.max() + 1)]
     centres = np.array([cluster.mean(axis=0) for cluster in clusters])
+    rounding = whitening((points - centres[labels])[labels >= 0])[0]
+    directions = centres @ rounding @ rounding.T
     are_neighbours = np.zeros((len(clusters), len(clusters)), bool)
     for label, cluster in enumerate(clusters):
-        distances = (centres**2).sum(axis=1) - 2 * cluster @ centres.T
+        distances = (centres * directions).sum(axis=1) - 2 * cluster @ directions.T
         distances[:, label] = np.inf
         are_neighbours[label, distances.argmin(axis=1)] = True
     pairs = np.argwhere(np.triu(are_neighbours | are_neighbours.T, 1))

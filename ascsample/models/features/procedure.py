@@ -103,7 +103,7 @@ def _reason(k: int, floor: int, ceiling: int, unbounded: int, least_p: float) ->
     side = (
         f"the floor: {floor} columns clearly beat"
         if k == floor
-        else f"the ceiling: more than {ceiling} columns would be too like those under"
+        else f"the upper bound: more than {ceiling} columns would be too like those under"
     )
     if k in (floor, ceiling):
         return f"capacity alone would choose k = {unbounded}, so k is {side} shuffled targets"

@@ -66,7 +66,7 @@ class CapacitySelector(_selection.SelectorMixin, _base.BaseEstimator):  # type: 
     capacity_, capacity_stderr_, beta_ : float
         Their values at `k_`, and the best β there.
     k_bounds_, k_range_ : (int, int)
-        The floor and the ceiling; the 10% and 90% points of k when the splits are resampled.
+        The lower and the upper bound; the 10% and 90% points of k when the splits are resampled.
     task_ : str
 
     Examples

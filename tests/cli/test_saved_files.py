@@ -1,0 +1,195 @@
+"""Files that are easily misread, and random tables saved in all the ways that people save them."""
+
+import argparse
+import csv
+import gzip
+import io
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from ascsample.cli import permissions
+from ascsample.cli.reading import Options, read_sheet, source
+
+FILES = Path(__file__).parents[1] / "data" / "files"
+PONDS = pd.read_csv(FILES / "table.csv.gz")
+
+
+def read(name, **options):
+    return read_sheet(str(FILES / name), Options(**options))
+
+
+def grants(path, *flags):
+    permissions.add_flags(parser := argparse.ArgumentParser())
+    found = permissions.read_permissions(str(path), parser.parse_args(flags))
+    return {
+        (found.users[user], found.names[name]) for user, name in zip(*found.matrix.nonzero(), strict=True)
+    }
+
+
+@pytest.mark.parametrize(
+    "name", ["units_row.csv", "small.arff", "commented.arff", "table.csv.gz", "r_blank_last.tsv"]
+)
+def test_pond_tables(name, command):
+    table = read(name).numbers(missing_ok=True)
+    expected = PONDS[table.names].to_numpy(copy=True)
+    if name == "r_blank_last.tsv":
+        expected[3, 2] = np.nan
+    assert table.names == ["temp", "ph", "nitrate"]
+    assert_array_equal(table.values, expected)
+    assert command.json("select", FILES / name, "--target", "group")["selected"] == ["temp"]
+    assert ("skipped row 2" in command.err) == (name == "units_row.csv")
+
+
+@pytest.mark.parametrize("name", ["p.parquet", "p.csv.bz2", "p.csv.xz", "p.csv.zip"])
+def test_other_formats(name, tmp_path):
+    (PONDS.to_parquet if "parquet" in name else PONDS.to_csv)(tmp_path / name, index=False)
+    sheet = read(tmp_path / name)
+    assert_array_equal(sheet.numbers().values, PONDS.iloc[:, :3])
+    assert sheet.labels("group")[0].tolist() == PONDS["group"].tolist()
+
+
+def test_lists_of_permissions():
+    listed = grants(FILES / "multi_value.csv")
+    assert listed == grants(FILES / "user_lines.txt")
+    assert (len(listed), *(len(set(side)) for side in zip(*listed, strict=True))) == (54, 18, 6)
+    assert len(grants(FILES / "multi_value.csv", "--layout", "pairs")) == 18
+
+
+def test_workbooks():
+    with pytest.raises(ValueError, match="row 2, column 'b': '1,025' may have a decimal mark"):
+        read("text_comma.xlsx").numbers()
+    assert read("text_comma.xlsx", decimal=",").numbers().values[0].tolist() == [0.13, 1.025]
+    visible = read("hidden_sheet.xlsx").numbers()
+    assert (visible.names, len(visible.values)) == (["a", "b"], 12)
+    with pytest.raises(
+        ValueError, match="row 2, column 'c' holds a formula that was saved without its value"
+    ):
+        read("formulas.xlsx").numbers()
+    assert read("formulas.xlsx", ignore=["c"]).numbers().names == ["a", "b"]
+
+
+def test_a_last_row_is_dropped_only_if_it_sums_up(tmp_path):
+    assert len(read("row_named_sum.csv").numbers().values) == 7
+    (path := tmp_path / "sum.csv").write_text(
+        (FILES / "row_named_sum.csv").read_text().replace("1.2,2.2", "11,13.5")
+    )
+    assert len(read(path).numbers().values) == 6
+    assert len(read(path, skip_footer=0).numbers().values) == 7
+
+
+def test_one_column_of_decimal_commas():
+    table = read("one_column.csv").numbers()
+    assert (table.names, table.values.ravel().tolist()) == (["v"], [1.5, 2.5, 3.5, 4.25])
+    assert read("one_column.csv", delimiter=",", skip_rows=1).numbers().values.shape == (4, 2)
+
+
+def test_expression_tables(command):
+    words = "select", FILES / "genes_in_rows.tsv", "--target", "group"
+    assert "--transpose" in command.refusal(*words)
+    result = command.json(*words, "--transpose")
+    assert (result["rows"], len(result["ranking"]), sorted(result["selected"])) == (
+        20,
+        40,
+        ["p0_at", "p1_at", "p2_at"],
+    )
+    assert read("series_matrix.txt", comment="!").numbers().values.shape == (40, 20)
+    assert read("series_matrix.txt", skip_rows=8, skip_footer=1, transpose=True).numbers().values.shape == (
+        20,
+        40,
+    )
+    assert "--comment" in command.refusal("rank", FILES / "series_matrix.txt")
+
+
+def test_a_nul_is_placed_and_an_encoding_can_be_named(tmp_path):
+    with pytest.raises(ValueError, match="row 2 holds a NUL"):
+        grants(FILES / "nul_in_text.csv")
+    (path := tmp_path / "ru.csv").write_bytes("рост,вес\n1.5,2\n3,4\n".encode("cp1251"))
+    assert read(path, encoding="cp1251").names == ["рост", "вес"]
+    with pytest.raises(ValueError, match="unknown encoding"):
+        read(path, encoding="russian")
+
+
+def test_a_file_that_unpacks_past_the_limit_is_refused_in_little_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "MAX_BYTES", 2 * 10**8)
+    (path := tmp_path / "bomb.csv.gz").write_bytes(gzip.compress(b"1,2\n" * 2**22) * 10_000)
+    tracemalloc.start()
+    with pytest.raises(ValueError, match="unpacks to more than the limit"):
+        read(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < source.MAX_BYTES / 2
+
+
+def test_rows_with_missing_values_can_be_dropped(command):
+    words = "clusters", FILES / "r_blank_last.tsv", "--out", "labels.csv"
+    assert "row 5, column 'nitrate': a value is missing; --drop-missing" in command.refusal(*words)
+    assert "19 rows" in command.text(*words, "--drop-missing")
+    assert "left out 1 of 20 rows" in command.err
+    assert pd.read_csv("labels.csv")["row"][:4].tolist() == [1, 23, 31, 40]
+
+
+WAYS = st.fixed_dictionaries(
+    {
+        "delimiter": st.sampled_from([",", ";", "\t", "xlsx"]),
+        "encoding": st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]),
+        "line_end": st.sampled_from(["\n", "\r\n"]),
+        "title": st.sampled_from([None, "Results of May", "Messwerte für März"]),
+        "empty_rows": st.booleans(),
+        "case": st.sampled_from([str, str.upper, str.lower]),
+    }
+)
+
+
+def save(path, header, rows, *, delimiter, encoding, line_end, title, empty_rows, case):
+    rows = [list(map(case, header)), *rows]
+    if empty_rows:
+        rows = [
+            each for number, row in enumerate(rows) for each in [row, *[[""] * len(row), []][: number % 3]]
+        ]
+    rows = [[title], [], *rows] if title else rows
+    if delimiter == "xlsx":
+        pd.DataFrame(rows).to_excel(content := io.BytesIO(), header=False, index=False)
+        path.write_bytes(content.getvalue())
+        return str(path)
+    if delimiter == ";":
+        rows = [
+            [repr(cell).replace(".", ",") if isinstance(cell, float) else cell for cell in row]
+            for row in rows
+        ]
+    csv.writer(text := io.StringIO(), delimiter=delimiter, lineterminator=line_end).writerows(rows)
+    path.write_bytes(text.getvalue().encode(encoding))
+    return str(path)
+
+
+@given(ways=WAYS, seed=st.integers(0, 999), rows=st.integers(3, 40), columns=st.integers(1, 4))
+def test_random_tables_come_back(tmp_path_factory, ways, seed, rows, columns):
+    rng = np.random.default_rng(seed)
+    values = (rng.normal(size=(rows, columns)) * 10.0 ** rng.integers(-1, 4, columns)).round(
+        rng.choice([2, 5])
+    )
+    kinds = rng.choice(["Käfer", "Fliege, groß"], rows).tolist()
+    header = [*["Größe", "Café", "poids (µg)", "x1"][:columns], "Art"]
+    if ways["encoding"] == "cp1252":
+        header = [name.replace("µ", "m") for name in header]  # its capital is Greek
+    cells = [[*row, kind] for row, kind in zip(values.tolist(), kinds, strict=True)]
+    sheet = read_sheet(save(tmp_path_factory.mktemp("t") / "table", header, cells, **ways), Options())
+    table = sheet.numbers()
+    assert table.names == list(map(ways["case"], header[:-1]))
+    assert_array_equal(table.values, values)
+    assert sheet.labels(sheet.find("art"))[0].tolist() == kinds
+
+
+@given(ways=WAYS, seed=st.integers(0, 999))
+def test_random_grants_come_back(tmp_path_factory, ways, seed):
+    is_granted = np.random.default_rng(seed).random((6, 5)) < 0.6
+    pairs = [[f"Jörg {user}", f"Tür {door}"] for user, door in np.argwhere(is_granted)]
+    assert grants(
+        save(tmp_path_factory.mktemp("g") / "grants", ["User", "Permission"], pairs, **ways)
+    ) == set(map(tuple, pairs))
