@@ -175,12 +175,13 @@ def _holds_flags(sheet: Sheet, column: str) -> bool:
 
 
 def _named_pair(sheet: Sheet, columns: list[str]) -> list[str] | None:
-    """Return the columns that the header calls user and permission, if users repeat, as only in a list."""
+    """Return the columns that the header calls user and permission, if they look like a list."""
     users, permissions = (
         [column for column in columns if column.casefold() in names and not _holds_flags(sheet, column)]
         for names in (_USER_NAMES, _PERMISSION_NAMES)
     )
-    users = [column for column in users if len(set(sheet.texts(column))) < len(sheet.lines)]
+    if not any(_SEPARATORS.search(text or "") for column in permissions for text in sheet.texts(column)):
+        users = [column for column in users if len(set(sheet.texts(column))) < len(sheet.lines)]
     return users + permissions if len(users) == len(permissions) == 1 else None
 
 

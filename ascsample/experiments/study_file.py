@@ -62,7 +62,7 @@ def read_study(path: PathLike) -> Findings:
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise ValueError(f"{path} is not a study; highdim saves one beside each figure")
     if (version := record.get("version")) != VERSION:
-        raise ValueError(f"{path} has format version {version}, and this release reads version {VERSION}")
+        raise ValueError(f"{path} has format version {version!r}, and this release reads version {VERSION}")
     try:
         return Findings(
             settings=_settings(record["settings"]),

@@ -55,9 +55,10 @@ def test_other_formats(name, tmp_path):
     assert sheet.labels("group")[0].tolist() == PONDS["group"].tolist()
 
 
-def test_lists_of_permissions():
+def test_lists_of_permissions(tmp_path):
     listed = grants(FILES / "multi_value.csv")
-    assert listed == grants(FILES / "user_lines.txt")
+    pd.read_csv(FILES / "multi_value.csv").assign(remark="checked").to_csv(tmp_path / "more.csv", index=False)
+    assert listed == grants(FILES / "user_lines.txt") == grants(tmp_path / "more.csv")
     assert (len(listed), *(len(set(side)) for side in zip(*listed, strict=True))) == (54, 18, 6)
     assert len(grants(FILES / "multi_value.csv", "--layout", "pairs")) == 18
 

@@ -115,7 +115,9 @@ def _is_header(row: Cells, body: list[Cells], hints: Collection[str]) -> bool:
 
 
 def _is_units(row: Cells, body: list[Cells]) -> bool:
-    return len(body) > 2 and not any(map(readings, row)) and sum(_heads_numbers(row, body)) > 1
+    if len(body) < 3 or any(map(readings, row)) or not any(_heads_numbers(row, body)):
+        return False
+    return sum(bool(readings(cell)) for cell in body[0]) > 1
 
 
 def _is_result_of(total: str, column: Cells, is_sum: bool) -> bool:

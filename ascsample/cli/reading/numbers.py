@@ -23,7 +23,7 @@ class NotNumbersError(ValueError):
 
 def _marks_shown(cells: Iterable[str]) -> Counter[str]:
     """Count the numbers that cannot do without each decimal mark."""
-    allowed = (readings(cell) for cell in cells if "." in cell or "," in cell)
+    allowed = (readings(cell) for cell in cells if not cell.isalnum())
     return Counter(min(marks) for marks in allowed if len(marks) == 1)
 
 

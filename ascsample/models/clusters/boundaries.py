@@ -46,7 +46,8 @@ def _positions(first: Floats, second: Floats) -> Floats:
 def _root_of_lost_bits(positions: Floats) -> Floats:
     """The root of a count varies by about the same amount, whatever the count."""
     side = special.ndtr((positions - _CUTS[:, None]) / _NOISE)
-    return np.sqrt(np.maximum(-np.log2(side**2 + (1 - side) ** 2).sum(axis=1), 0.0))
+    lost: Floats = -np.log2(side**2 + (1 - side) ** 2).sum(axis=1)
+    return np.sqrt(np.maximum(lost, 0.0))
 
 
 class Boundaries(NamedTuple):

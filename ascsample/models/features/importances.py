@@ -56,9 +56,10 @@ def _sources_by_trial(steps: Any, X: Any) -> Ints:
         other = steps.transform(_with_rows_moved(X, columns)) if columns.any() else plain
         if sparse.issparse(plain):
             return np.asarray(abs(other - plain).sum(axis=0)).ravel() > 0
-        return ~np.isclose(
+        is_same = np.isclose(
             np.asarray(other, float), np.asarray(plain, float), rtol=1e-12, atol=0, equal_nan=True
-        ).all(axis=0)
+        )
+        return np.asarray(~is_same.all(axis=0))
 
     sources = np.zeros(plain.shape[1], np.int64)
     for bit in range((X.shape[1] - 1).bit_length()):
