@@ -4,6 +4,7 @@ import common
 
 # isort: split
 import gzip
+import os
 import tempfile
 from pathlib import Path
 
@@ -29,7 +30,7 @@ def write(path, rows, extra, options):
 
 def beside_pandas(name, path, options):
     times = common.best_times(
-        lambda: read_sheet(path, Options()).numbers(), lambda: pd.read_csv(path, **options), seconds=8
+        lambda: read_sheet(path, Options()).numbers(), lambda: pd.read_csv(path, **options), seconds=5
     )
     peaks = [
         common.peak_megabytes(work, SETUP)[0] for work in (OURS(path), f"pd.read_csv({path!r}, **{options})")
@@ -54,7 +55,11 @@ def refusal(path):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         small, large = Path(folder, "small.csv"), Path(folder, "large.csv")
+        cores = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, [min(cores)])
         rows = [beside_pandas(name, write(large, 50_000, *form), form[1]) for name, form in FORMS.items()]
+        os.sched_setaffinity(0, cores)
+        rows.append(beside_pandas("clean, on all cores", write(large, 50_000, {}, {}), {}))
         common.publish(
             "reading", ["50,000 × 200", "time", "pandas", "ratio", "peak memory", "pandas", "ratio"], rows
         )

@@ -205,18 +205,19 @@ def _even_rows(
         [extent(first) if header else 0, *(extent(row) for row in rows.middle() if len(row) == len(first))]
     )
     least = least if header else _shape(rows).width
+    most = max(least, len(first))
     kept = []
     for record in rows.records:
         if header and record.text == header.text:
             notes.append(f"skipped row {record.line}, a repeat of the header")
             continue
-        if record.width - rows.margin != max(least, len(first)) or "#" in record.text[: rows.margin + 2]:
+        if record.width - rows.margin != most or "#" in record.text[: rows.margin + 2]:
             row = rows.cells(record)
             is_sentence = row[0] == "#" and rows.delimiter == " " and len(row) != least
             if comment is None and row[0].startswith("#") and (filled(row) == 1 < least or is_sentence):
                 notes.append(_skipping(record, row, "a comment", "--comment"))
                 continue
-            if len(row) < least or extent(row) > max(least, len(first)):
+            if len(row) < least or extent(row) > most:
                 raise ValueError(
                     f"row {record.line} has {len(row)} cells where the table has {least}, so from column "
                     f"{min(len(row), least) + 1} or earlier its values have no certain place; "

@@ -101,7 +101,9 @@ class Columns:
         )
         if has_commas:
             columns.retyped["read decimal commas"] = [
-                place for place, values in enumerate(plain) if values is not None and (values % 1 > 0).any()
+                place
+                for place, values in enumerate(plain)
+                if values is not None and (values > np.floor(values)).any()
             ]
         return columns
 

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, NamedTuple
@@ -59,7 +59,7 @@ class Rows:
         """Let pandas read the rows. Columns are numbered from the margin."""
         width = max(record.width for record in self.records)
         frame = require("pandas", "learn").read_csv(
-            io.BytesIO("\n".join(record.text for record in self.records).encode(errors="replace")),
+            io.BytesIO(b"\n".join([record.text.encode() for record in self.records])),
             sep=self.delimiter,
             header=None,
             names=range(width),
@@ -107,23 +107,30 @@ def _guess_delimiter(lines: list[str], notes: list[str], may_be_one_column: bool
     return next(delimiter for delimiter, share in shares.items() if share >= _NEARLY_AS_REGULAR * best)
 
 
-def _records(lines: list[str], delimiter: str) -> list[Record]:
-    """A quoted cell may hold delimiters and line ends, so only there does a row take parsing to measure."""
-    records = []
-    reader = _reader((f"{line}\n" if '"' in line else "\n" for line in [*lines, ""]), delimiter)
+def _quoted_records(lines: list[str], delimiter: str) -> Iterator[Record]:
+    """A quoted cell may hold delimiters and line ends."""
+    reader = _reader((f"{line}\n" for line in [*lines, ""]), delimiter)
     start = 0
     try:
         for cells in reader:
             if reader.line_num > len(lines) > start:
                 raise csv.Error("a quotation mark is never closed")
-            text = "\n".join(lines[start : reader.line_num])
-            if text.strip(f'{delimiter}" \t\u00a0'):
-                records.append(Record(start + 1, text, len(cells) or text.count(delimiter) + 1))
+            yield Record(start + 1, "\n".join(lines[start : reader.line_num]), len(cells))
             start = reader.line_num
     except csv.Error as error:
         raise ValueError(f"row {start + 1}: {error}") from None
-    check_cells(sum(record.width for record in records))
-    return records
+
+
+def _records(lines: list[str], delimiter: str, has_quotes: bool) -> list[Record]:
+    plain = (Record(number, line, line.count(delimiter) + 1) for number, line in enumerate(lines, 1))
+    blank = f'{delimiter}" \t\u00a0'
+    found = [
+        each
+        for each in (_quoted_records(lines, delimiter) if has_quotes else plain)
+        if each.text.strip(blank)
+    ]
+    check_cells(sum(record.width for record in found))
+    return found
 
 
 def rows_of_text(text: str, options: Options, notes: list[str], may_be_one_column: bool) -> Rows:
@@ -141,7 +148,8 @@ def rows_of_text(text: str, options: Options, notes: list[str], may_be_one_colum
     delimiter = options.delimiter or (
         declared[1] if declared else _guess_delimiter(lines, notes, may_be_one_column)
     )
-    return Rows(_records(list(map(_squeezed, lines)) if delimiter == " " else lines, delimiter), delimiter)
+    lines = list(map(_squeezed, lines)) if delimiter == " " else lines
+    return Rows(_records(lines, delimiter, has_quotes='"' in text), delimiter)
 
 
 def rows_of_cells(

@@ -1,6 +1,7 @@
 """Open a file of any kind that we read."""
 
 import io
+import os
 import re
 import sys
 import warnings
@@ -46,10 +47,12 @@ def _read_bytes(name: str) -> bytes:
     with _failing_as("cannot be read"), sys.stdin.buffer if name == "-" else open(name, "rb") as file:
         packing = common.infer_compression(name, "infer")
         with common.get_handle(file, "rb", compression=packing, is_text=False) as opened:
-            if file.seekable():
+            if packing:
                 while opened.handle.read(_PIECE):
                     _check_bytes(opened.handle.tell())
                 opened.handle.seek(0)
+            elif name != "-":
+                _check_bytes(os.stat(name).st_size)
             content: bytes = opened.handle.read(MAX_BYTES + 1)
     _check_bytes(len(content))
     return content
