@@ -4,6 +4,7 @@ import doctest
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,6 +19,13 @@ PAGE = CHECKOUT / "docs" / "commands.md"
 package = Path(ascsample.__file__).parent
 assert package != CHECKOUT / "ascsample", "this is the checkout, not an installed copy"
 assert (package / "py.typed").exists()
+# Lend the installed copy the kernels that the tests compiled. Numba checks the times of their sources.
+for source in package.rglob("*.py"):
+    shutil.copystat(CHECKOUT / "ascsample" / source.relative_to(package), source)
+for kernel in (CHECKOUT / "ascsample").rglob("*.nb[ic]"):
+    copy = package / kernel.relative_to(CHECKOUT / "ascsample")
+    copy.parent.mkdir(exist_ok=True)
+    shutil.copy(kernel, copy)
 examples = [shlex.split(line) for line in re.findall(r"^\$ ascsample (.*)", PAGE.read_text("utf-8"), re.M)]
 assert {words[0] for words in examples} == set(COMMANDS)
 with tempfile.TemporaryDirectory() as folder:

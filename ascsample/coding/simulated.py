@@ -1,7 +1,7 @@
 """The capacity of feature scores from a user's own simulation."""
 
 import math
-import time
+import timeit
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -93,7 +93,7 @@ def simulated_capacity(
     >>> def simulate(rng):  # neighbouring features share half of their noise
     ...     noise = rng.normal(0, 0.3, (2, 51))
     ...     return (np.arange(50) < 4) + (noise[:, 1:] + noise[:, :-1]) / np.sqrt(2)
-    >>> round(simulated_capacity(simulate, 4, tol=0.05, rng=0).value)
+    >>> round(simulated_capacity(simulate, 4, draws=2000, rng=0).value)
     9
     """
     options = options_from(locals())
@@ -126,9 +126,8 @@ def simulated_capacity(
         )
 
     # Only the notice goes by the clock; the result must not.
-    start = time.perf_counter()
-    _checked_pair(simulate(child_generator(key, "probe")), d)
-    slowness = max(1.0, 1e9 * (time.perf_counter() - start) / pair_work(1))
+    seconds = min(timeit.repeat(lambda: simulate(child_generator(key, "probe")), number=1, repeat=3))
+    slowness = max(1.0, 1e9 * seconds / pair_work(1))
     notice = WaitNotice("fewer draws" if options.draws else "a larger tol")
     effort = Effort(
         draws=options.draws,

@@ -156,7 +156,9 @@ def save(path, header, rows, *, delimiter, encoding, line_end, title, empty_rows
         ]
     rows = [[title], [], *rows] if title else rows
     if delimiter == "xlsx":
-        pd.DataFrame(rows).to_excel(content := io.BytesIO(), header=False, index=False)
+        pd.DataFrame([dict(enumerate(row)) for row in rows]).to_excel(
+            content := io.BytesIO(), header=False, index=False
+        )
         path.write_bytes(content.getvalue())
         return str(path)
     if delimiter == ";":

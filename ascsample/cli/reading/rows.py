@@ -63,12 +63,12 @@ class Rows:
             sep=self.delimiter,
             header=None,
             names=range(width),
-            usecols=[self.margin + place for place in places or range(width - self.margin)],
+            usecols=places and [self.margin + place for place in places],
             skipinitialspace=True,
             keep_default_na=False,
             **options,
         )
-        return frame.set_axis(frame.columns - self.margin, axis=1)
+        return frame.set_axis(frame.columns - self.margin, axis=1).loc[:, 0:]
 
 
 def _squeezed(line: str) -> str:

@@ -179,7 +179,7 @@ class Sheet:
         is_first = self._places[name] == 0
         if self.has_header and is_first and not self._written[0] and np.unique(values).size == values.size:
             return _INDEX
-        if np.any(values != np.floor(values), where=~np.isnan(values)):
+        if np.any(values > np.floor(values)):
             return None
         if _ID_NAME.fullmatch(name) and not np.unique(values).size <= 2 < values.size:
             return _ID
