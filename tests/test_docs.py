@@ -15,7 +15,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def test_examples_run_and_links_lead_somewhere(page, command):
     assert not doctest.testfile(str(page), module_relative=False, encoding="utf-8").failed
     text = page.read_text("utf-8")
-    for line in re.findall(r"^\$ ascsample (.*)", text, re.MULTILINE):
+    # .ci/smoke.py runs those of commands.md, from a built wheel.
+    for line in re.findall(r"^\$ ascsample (.*)", text, re.MULTILINE) * (page.name != "commands.md"):
         assert command.text(*shlex.split(line))
     for target, anchor in re.findall(r"\]\((?!https:)([^)#]+)#?([^)]*)\)", text):
         assert (page.parent / target).exists()

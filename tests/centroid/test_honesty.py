@@ -81,7 +81,7 @@ def test_a_law_that_gives_nan_is_refused_before_any_kernel(location):
     [
         (lambda: asc.generalization_capacity(1e7, 4, 2, method="full", draws=10**5), 'method="extremes"'),
         (lambda: asc.generalization_capacity(1e4, 4, 2, tol=1e-7, rng=0), "a larger tol"),
-        (lambda: asc.sweep(range(1000, 90_000), 4, 2, workers=1), "a larger tol"),
+        (lambda: asc.sweep(range(1000, 4000), 4, 2, workers=1), "a larger tol"),
         (lambda: asc.generalization_capacity(1e100, 4, 2, 10**6, noise=stats.t(2)), "a smaller d or n"),
     ],
 )

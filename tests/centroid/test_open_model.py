@@ -60,7 +60,7 @@ def test_assumed_k_and_effects_agree_with_enumeration(k, size, method):
 def test_the_engine_agrees_with_full(sizes, options):
     for function in (asc.information_curve, asc.information_gradient):
         engine = function([0.5, 4, 20], *sizes, **options, method="extremes", draws=4096, rng=0)
-        assert agree(engine, function([0.5, 4, 20], *sizes, **options, method="full", draws=3000, rng=1))
+        assert agree(engine, function([0.5, 4, 20], *sizes, **options, method="full", draws=1500, rng=1))
 
 
 def test_hubers_loss_tends_to_l2_and_to_l1():

@@ -162,7 +162,8 @@ def test_a_lost_scheduler_gets_one_line_and_the_checkpoint_resumes(command):
     distributed = pytest.importorskip("distributed")
     words = ["highdim", "--sigma", "5", "--dims", "50:2000:50", "--checkpoint", "run.jsonl"]
     local = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
-    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **local) as cluster:
+    impatient = pytest.importorskip("dask").config.set({"distributed.comm.timeouts.connect": "2s"})
+    with impatient, distributed.LocalCluster(n_workers=1, threads_per_worker=1, **local) as cluster:
         line = [sys.executable, "-m", "ascsample", *words, "--scheduler", cluster.scheduler_address]
         process = subprocess.Popen(line, stderr=subprocess.PIPE, text=True)
         while process.poll() is None and not (
