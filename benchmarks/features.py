@@ -87,7 +87,7 @@ def noise_table(name, which, seed):
             ][0]
             <= 0.05
         )
-    permutations = {"lasso": 39, "forest": 19}.get(which, 199)
+    permutations = 39 if which == "lasso" else 199
     return capacity(X, y, seed, which, groups, splits=2, permutations=permutations).any()
 
 
@@ -133,7 +133,6 @@ def accuracy(pool):
         "rank": 1000,
         "f": 500,
         "lasso": 200,
-        "forest": 50,
         "compare_scores": 200,
         "SelectFdr 5%": 1000,
         "L1, 5-fold": 40,
