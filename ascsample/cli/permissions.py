@@ -11,9 +11,9 @@ import numpy as np
 from scipy import sparse
 
 from .reading import Sheet, add_reading_flags, read_sheet, reading_options
-from .reading.cells import TICKS, TRUTH, is_text
+from .reading.cells import TICKS, TRUTH, is_text, tidy
+from .reading.grid import SAMPLE, Grid, Row
 from .reading.layout import extent, filled
-from .reading.rows import Rows, rows_of_cells
 
 _USER_WORDS = ("user", "login", "account", "employee", "person", "member", "subject", "name", "uid", "id")
 _PERMISSION_WORDS = ("permission", "perm", "entitlement", "privilege", "resource", "right", "grant", "group")
@@ -50,37 +50,41 @@ def _natural(name: str) -> list[tuple[int, str]]:
     return [(len(part), part) if part.isdecimal() else (0, part) for part in re.split(r"(\d+)", name)]
 
 
-def _as_pairs(layout: str, rows: Rows, notes: list[str]) -> Rows:
+def _holds_lists(sample: list[Row]) -> bool:
+    """Whether rows differ in length, have no gaps, and hold more than zeros and ones."""
+    lengths = Counter(map(extent, sample))
+    is_ragged = max(lengths) > 2 and max(lengths.values()) < _MOSTLY * len(sample)
+    has_names = any(cell and cell.casefold() not in _FLAGS for row in sample for cell in row[1:])
+    return is_ragged and has_names and all(extent(row) == filled(row) for row in sample)
+
+
+def _as_pairs(layout: str, grid: Grid, notes: list[str]) -> Grid:
     """Rewrite rows that each list a user and any number of permissions."""
-    sample = rows.middle()
-    is_ragged = max(Counter(map(extent, sample)).values()) < _MOSTLY * len(sample)
-    holds_names = all(extent(row) == filled(row) for row in sample) and not {
-        cell.casefold() for row in sample for cell in row[1:]
-    } <= {"", *_FLAGS}
-    if layout != "lists" and not (
-        layout == "auto" and is_ragged and holds_names and max(map(extent, sample)) > 2
-    ):
-        return rows
+    if layout != "lists" and not (layout == "auto" and _holds_lists(grid.middle())):
+        return grid
     notes.append("read each row as a user and their permissions; --layout overrides that")
-    table = list(map(rows.cells, rows.records))
-    if header := next(
-        (
-            i
-            for i, row in enumerate(table[: len(sample)], 1)
-            if row[0].casefold() in _USER_NAMES and filled(row) > 1
-        ),
-        0,
-    ):
-        notes.append(f"skipped the rows up to the header, which is row {rows.records[header - 1].line}")
-    if alone := [row[0] for row in table[header:] if filled(row) == 1]:
+    rows = grid.rows()
+    for place, row in enumerate(rows[:SAMPLE]):
+        if row[0].casefold() in _USER_NAMES and filled(row) > 1:
+            notes.append(f"skipped the rows up to the header, which is row {grid.lines[place]}")
+            rows = rows[place + 1 :]
+            break
+    if alone := [row[0] for row in rows if filled(row) == 1]:
         notes.append(f"skipped {len(alone)} rows that grant nothing, the first of them {alone[0][:40]!r}")
-    pairs = [(row[0], cell) for row in table[header:] for cell in row[1:] if cell]
-    return rows_of_cells([("user", "permission"), *pairs], None)
+    pairs = [(row[0], cell) for row in rows for cell in row[1:] if cell]
+    return Grid.of(zip(("user", "permission"), *pairs, strict=True))
+
+
+def _identifiers(sheet: Sheet, column: str) -> list[str]:
+    """Return a column of names, none of which may be empty. Even NA can be a name."""
+    if "" in (cells := sheet.cells(column)):
+        raise ValueError(f"{sheet.source}: {sheet.where(cells.index(''), column)}: a name is missing")
+    return list(map(tidy, cells))
 
 
 def _grants(sheet: Sheet, columns: list[str], layout: str) -> list[tuple[str, str]]:
     """A cell may list several permissions, if each user has one row. "CN=a,OU=b" is one name."""
-    users, cells = map(sheet.identifiers, columns)
+    users, cells = (_identifiers(sheet, column) for column in columns)
     listing = next((cell for cell in cells if _SEPARATORS.search(cell) and "=" not in cell), None)
     if listing is None or layout == "pairs":
         return list(zip(users, cells, strict=True))
@@ -102,17 +106,15 @@ def _grants(sheet: Sheet, columns: list[str], layout: str) -> list[tuple[str, st
 
 def _read_ticks(sheet: Sheet) -> None:
     """In a table of ticks, read x or ✓ as 1; and an empty cell as 0, if no cell says 0."""
-    columns, ignored = sheet.columns, _ignored(sheet)
-    cells = {
-        place: set(columns.texts(place)) for place, name in enumerate(sheet.names) if name not in ignored
-    }
-    flags = [place for place, distinct in cells.items() if {""} != distinct <= {"", "0", "1", *TICKS}]
+    ignored = _ignored(sheet)
+    cells = {name: set(sheet.cells(name)) for name in sheet.names if name not in ignored}
+    flags = [name for name, distinct in cells.items() if {""} != distinct <= {"", "0", "1", *TICKS}]
     marks = set().union(*map(cells.__getitem__, flags))
     blank = np.nan if "0" in marks else 0.0
     if marks & set(TICKS) or ("" in marks and not blank):
-        for place in flags:
-            columns.plain[place] = np.array(
-                [float(cell != "0") if cell else blank for cell in columns.texts(place)]
+        for name in flags:
+            sheet.given[name] = np.array(
+                [float(cell != "0") if cell else blank for cell in sheet.cells(name)]
             )
         sheet.notes.append("read ticks as 1 and empty cells as 0")
 
@@ -156,7 +158,7 @@ def _from_table(sheet: Sheet) -> Permissions:
     names, values, row_names = table.names, table.values, table.row_names
     if values[:, 0].max() > 1 and np.unique(values[:, 0]).size == len(values):
         sheet.skipped[names[0]] = "the users' numbers"
-        names, values, row_names = names[1:], values[:, 1:], sheet.identifiers(names[0])
+        names, values, row_names = names[1:], values[:, 1:], _identifiers(sheet, names[0])
     if (wrong := np.argwhere((values != 0) & (values != 1))).size:
         row, column = wrong[0]
         raise ValueError(
@@ -180,7 +182,7 @@ def _named_pair(sheet: Sheet, columns: list[str]) -> list[str] | None:
         [column for column in columns if column.casefold() in names and not _holds_flags(sheet, column)]
         for names in (_USER_NAMES, _PERMISSION_NAMES)
     )
-    if not any(_SEPARATORS.search(text or "") for column in permissions for text in sheet.texts(column)):
+    if not any(_SEPARATORS.search(text) for column in permissions for text in sheet.texts(column)):
         users = [column for column in users if len(set(sheet.texts(column))) < len(sheet.lines)]
     return users + permissions if len(users) == len(permissions) == 1 else None
 
@@ -221,7 +223,6 @@ def read_permissions(name: str, arguments: argparse.Namespace) -> Permissions:
     sheet = read_sheet(
         name, reading_options(arguments), _USER_NAMES | _PERMISSION_NAMES, partial(_as_pairs, layout)
     )
-    sheet.columns.load(range(len(sheet.names)))
     ignored = _ignored(sheet)
     columns = [column for column in sheet.names if column not in ignored and any(sheet.texts(column))]
     if layout in ("pairs", "lists") or (layout == "auto" and _looks_listed(sheet, columns)):

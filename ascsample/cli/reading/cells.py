@@ -1,25 +1,14 @@
 """What a cell of text means: a number in some locale, a truth value, a missing value, or a label."""
 
 import re
+import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
 # A label may really be "none" or "-", so those count as missing only among numbers.
 MISSING_LABELS = {
-    "",
-    "na",
-    "n/a",
-    "n.a.",
-    "nan",
-    "-nan",
-    "null",
-    "?",
-    "<na>",
-    "\\n",
-    "(null)",
-    "#n/a",
-    "#na",
-    "nat",
+    *("", "na", "n/a", "n.a.", "nan", "-nan", "null", "?"),
+    *("<na>", "\\n", "(null)", "#n/a", "#na", "nat"),
 }
 MISSING_NUMBERS = MISSING_LABELS | {
     *("none", "nil", "missing", "unknown", "n.a", "nd", "n.d.", "k.a."),
@@ -27,6 +16,9 @@ MISSING_NUMBERS = MISSING_LABELS | {
     *("#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?", "#nv"),
 }
 UNSAVED = "#unsaved!"  # stands for a workbook's formula that was saved without its value
+_STORED_POINT = (
+    "\u2024"  # the point of a number that a workbook stores as such, and so is right in any locale
+)
 TRUTH = {
     **dict.fromkeys(("true", "yes", "wahr", "vrai"), 1.0),
     **dict.fromkeys(("false", "no", "falsch", "faux"), 0.0),
@@ -62,13 +54,27 @@ def readings(cell: str) -> dict[str, Number]:
         return dict.fromkeys(_SHAPES, Number(float(cell), ""))
     found = {}
     for mark, shape in _SHAPES.items():
-        match = shape.fullmatch(cell)
+        match = shape.fullmatch(cell.replace(_STORED_POINT, mark))
         parts = match.groupdict("") if match else {}
         if parts and len(signs := parts["open"] + parts["sign"] + parts["inner"] + parts["trailing"]) < 2:
             size = float(f"0{re.sub('[^0-9]', '', parts['whole'])}.{parts['fraction']}{parts['power']}")
             divisor = (-1 if signs in ("(", "-") else 1) * (100 if parts["after"] == "%" else 1)
             found[mark] = Number(size / divisor, parts["before"] + parts["after"])
     return found
+
+
+def stored_text(value: object) -> str:
+    """Write a workbook's cell on one line."""
+    return (
+        str(value).replace(".", _STORED_POINT)
+        if isinstance(value, float)
+        else " ".join(str(value).splitlines())
+    )
+
+
+def tidy(name: str) -> str:
+    """Give one spelling to names that look alike: accents composed, and any gap a single space."""
+    return unicodedata.normalize("NFC", " ".join(name.replace(_STORED_POINT, ".").split()))
 
 
 def is_text(cell: str) -> bool:

@@ -1,266 +1,198 @@
 """Find the table among a file's rows: past titles and comments, with or without a header."""
 
-import math
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection
 from dataclasses import replace
-from itertools import pairwise, zip_longest
-from typing import NamedTuple
+from itertools import pairwise
 
+import numpy as np
+
+from ..._types import Bools
 from .cells import is_text, readings
+from .grid import SAMPLE, Grid, Row
 from .options import Options
-from .rows import Record, Rows, rows_of_cells
-
-Cells = list[str]
 
 _SUMMARY = re.compile(r"(grand |sub)?((?P<sum>totals?|sum|summe|gesamt)|average|mean)\s*:?", re.IGNORECASE)
-_SUMS_TRIED = 20  # columns
 _ROUNDED = 0.01  # how far a total may be from the sum of the rounded values above it
 
 
-def filled(row: Cells) -> int:
+def filled(row: Row) -> int:
     return len(row) - row.count("")
 
 
-def extent(row: Cells) -> int:
+def extent(row: Row) -> int:
     return next((i + 1 for i in range(len(row) - 1, -1, -1) if row[i]), 0)
 
 
-def _first(row: Cells) -> str:
+def _first(row: Row) -> str:
     return next(filter(None, row), "")
 
 
-def _skipping(record: Record, row: Cells, what: str, flag: str) -> str:
-    text = " ".join(filter(None, row))
-    shown = text if len(text) <= 40 else f"{text[:39]}…"
-    return f"skipped row {record.line}, {what}: {shown!r}; {flag} overrides that"
+def _is_words(row: Row) -> bool:
+    return all(map(is_text, filter(None, row)))
 
 
-class _Shape(NamedTuple):
-    """How many cells a row in the middle of the file has, and how many of them are filled."""
+def _holds_numbers(body: list[Row], place: int) -> bool:
+    cells = [row[place] for row in body if place < len(row)]
+    words = sum(map(is_text, cells))
+    return not words or 2 * words < sum(bool(readings(cell)) for cell in cells)
 
-    width: int
-    filled: int
 
-    def is_prose(self, row: Cells) -> bool:
-        if _first(row).startswith("#") and len(row) != self.width:
-            return True
-        is_short = extent(row) < self.width - 1 and len(row) != self.width
-        is_sparse = 2 * filled(row) <= self.filled and not (row[0] == "" and extent(row) == self.width == 2)
+def _heads_numbers(row: Row, body: list[Row]) -> bool:
+    return any(is_text(cell) and _holds_numbers(body, place) for place, cell in enumerate(row))
+
+
+class _Shape:
+    """What the rows in the middle of the file, which are surely data, look like."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        self.rows = rows
+        self.width = max(Counter(map(len, rows)).items(), key=lambda item: item[::-1])[0]
+        self.filled = sorted(map(filled, rows))[len(rows) // 2]
+        self.has_labels = 2 * sum(is_text(row[0]) for row in rows) > len(rows)
+
+    def is_prose(self, row: Row) -> bool:
+        is_short = len(row) != self.width and (extent(row) < self.width - 1 or row[0].startswith("#"))
+        is_sparse = 2 * filled(row) <= self.filled and not extent(row) == self.width == 2
         return is_text(_first(row)) and (is_short or is_sparse)
 
-    def uncommented(self, row: Cells) -> Cells:
-        """NumPy's savetxt writes its header as a comment."""
-        return (
-            row[1:] if row[0] == "#" and len(row) == self.width + 1 else [row[0].removeprefix("# "), *row[1:]]
-        )
+    def completed(self, row: Row) -> Row:
+        """NumPy writes its header as a comment, and R leaves the column of row names without a name."""
+        if row[0].startswith("#"):
+            return (
+                row[1:] if row[0] == "#" and len(row) > self.width else [row[0].removeprefix("# "), *row[1:]]
+            )
+        is_one_short = len(row) == self.width - 1 and self.width in map(extent, self.rows)
+        return ["", *row] if is_one_short else row
 
-    def is_title(self, row: Cells, below: list[Cells]) -> bool:
-        next_is_header = any(_heads_numbers(below[0], below[1:])) and all(
-            map(is_text, filter(None, below[0]))
-        )
-        if row[0].startswith("#") and (next_is_header or below[0][0].startswith("#")):
-            return True
-        if row[0].startswith("#") and len(self.uncommented(row)) == self.width:
-            return False
-        if self.is_prose(row):
-            # Unless it is the first record of a table without a header, with most of its values missing.
-            has_labels = any(is_text(other[0]) for other in below[1:])
-            return len(row) != self.width or next_is_header or not has_labels or self.filled <= 2
-        return (
-            is_text(_first(row))
-            and next_is_header
-            and (len(row) != self.width or filled(row) < filled(below[0]))
-        )
+    def is_title(self, row: Row, second: Row, *below: Row) -> bool:
+        is_comment = row[0].startswith("#")
+        if _is_words(second) and _heads_numbers(second, list(below)):
+            return is_comment or self.is_prose(row) or len(row) != self.width or filled(row) < filled(second)
+        if is_comment:
+            return second[0].startswith("#") or len(self.completed(row)) != self.width
+        may_be_record = len(row) == self.width and self.has_labels and self.filled > 2
+        return self.is_prose(row) and not may_be_record
+
+    def is_footnote(self, row: Row) -> bool:
+        return self.is_prose(row) and extent(row) < self.width and (filled(row) == 1 or not self.has_labels)
 
 
-def _shape(rows: Rows) -> _Shape:
-    middle = rows.middle()
-    width = max(Counter(map(len, middle)).items(), key=lambda item: item[::-1])[0]
-    return _Shape(width, sorted(map(filled, middle))[len(middle) // 2])
-
-
-def _holds_numbers(body: list[Cells], column: int) -> bool:
-    below = [row[column] for row in body if column < len(row)]
-    words = sum(map(is_text, below))
-    return not words or 2 * words < sum(bool(readings(cell)) for cell in below)
-
-
-def _heads_numbers(row: Cells, body: list[Cells]) -> Iterator[bool]:
-    """Say for each column whether it has text in this row, and numbers below."""
-    return (is_text(cell) and _holds_numbers(body, column) for column, cell in enumerate(row))
-
-
-def _counts_up(row: Cells) -> bool:
+def _counts_up(row: Row) -> bool:
     cells = row if row[0].isdecimal() else row[1:]
-    return (
-        len(cells) > 1
-        and all(map(str.isdecimal, cells))
-        and all(int(b) == int(a) + 1 for a, b in pairwise(cells))
-    )
+    is_whole = len(cells) > 1 and all(map(str.isdecimal, cells))
+    return is_whole and all(int(b) == int(a) + 1 for a, b in pairwise(cells))
 
 
-def _is_header(row: Cells, body: list[Cells], hints: Collection[str]) -> bool:
-    if any(_heads_numbers(row, body)) or any(cell.casefold() in hints and is_text(cell) for cell in row):
+def _is_header(row: Row, body: list[Row], hints: Collection[str]) -> bool:
+    if _heads_numbers(row, body) or any(cell.casefold() in hints and is_text(cell) for cell in row):
         return True
     if _counts_up(row) and not any(map(_counts_up, body)):  # as 0, 1, 2, … or as years do
-        has_fractions = any(
-            not cell.lstrip("-").isdecimal() for other in body for cell in other if readings(cell)
-        )
-        return len(row) > 3 or not row[0] or has_fractions
+        numbers = (cell for other in body for cell in other if readings(cell))
+        return len(row) > 3 or not row[0] or not all(cell.lstrip("-").isdecimal() for cell in numbers)
     # In a table of nothing but labels, a header is a row whose cells do not come again.
     comes_again = any(cell == other for lower in body for cell, other in zip(row, lower, strict=False))
-    return len(row) > 2 and all(map(is_text, filter(None, row))) and not comes_again
+    return len(row) > 2 and _is_words(row) and not comes_again
 
 
-def _is_units(row: Cells, body: list[Cells]) -> bool:
-    if len(body) < 3 or any(map(readings, row)) or not any(_heads_numbers(row, body)):
-        return False
-    return sum(bool(readings(cell)) for cell in body[0]) > 1
+def _is_units(row: Row, *body: Row) -> bool:
+    has_numbers_below = len(body) > 2 and sum(bool(readings(cell)) for cell in body[0]) > 1
+    return has_numbers_below and not any(map(readings, row)) and _heads_numbers(row, list(body))
 
 
-def _is_result_of(total: str, column: Cells, is_sum: bool) -> bool:
-    for mark, stated in readings(total).items():
-        values = [readings(cell)[mark].value for cell in column if mark in readings(cell)]
-        results = (
-            [math.fsum(values), len(column) - 1] if is_sum else [math.fsum(values) / max(len(values), 1)]
-        )
-        if any(math.isclose(stated.value, result, rel_tol=_ROUNDED, abs_tol=_ROUNDED) for result in results):
-            return True
+def _sums_up(row: Row, grid: Grid, shape: _Shape) -> bool:
+    """Whether a row that calls itself a total or a mean is one. In a column of numbers, that settles it."""
+    label = _SUMMARY.fullmatch(_first(row))
+    if not label or _holds_numbers(shape.rows[:-1], row.index(label[0])):
+        return bool(label)
+    records = grid[np.array([not _SUMMARY.fullmatch(cell) for cell in grid.texts(row.index(label[0]))])]
+    for place, cell in enumerate(row[:SAMPLE]):
+        for mark, stated in readings(cell).items():
+            values = [found[mark].value for found in map(readings, records.texts(place)) if mark in found]
+            results = [sum(values), len(values)] if label["sum"] else sum(values) / max(len(values), 1)
+            if np.isclose(stated.value, results, rtol=_ROUNDED, atol=_ROUNDED).any():
+                return True
     return False
 
 
-def _sums_up(row: Cells, above: Rows) -> bool:
-    """Whether a row that calls itself a total or a mean is one. In a column of numbers, that settles it."""
-    label = _SUMMARY.fullmatch(_first(row))
-    if not label or _holds_numbers(above.middle(), row.index(label[0])):
-        return bool(label)
-    columns = zip_longest(*(above.cells(record)[:_SUMS_TRIED] for record in above.records), fillvalue="")
-    return any(
-        _is_result_of(total, list(column), bool(label["sum"]))
-        for total, column in zip(row, columns, strict=False)
-    )
+def _skip(grid: Grid, rows: slice | Bools, what: str, flag: str, notes: list[str]) -> Grid:
+    for line, row in zip(grid[rows].lines, grid[rows].rows(), strict=True):
+        notes.append(f"skipped row {line}, {what}: {' '.join(row).strip()[:40]!r}; {flag} overrides that")
+    return grid[~np.isin(grid.lines, grid[rows].lines)]
 
 
-def _without_margin(rows: Rows) -> Rows:
-    if any(row[0] for row in rows.middle()):
-        return rows
-    return replace(rows, margin=min(row.index(_first(row)) for row in map(rows.cells, rows.records)))
-
-
-def _without_titles(rows: Rows, shape: _Shape, notes: list[str]) -> Rows:
-    while len(top := rows.head()) > 1 and shape.is_title(top[0], top[1:]):
-        notes.append(_skipping(rows.records[0], top[0], "above the table", "--skip-rows"))
-        rows = rows.only(rows.records[1:])
-    return rows
-
-
-def _without_footer(rows: Rows, shape: _Shape, notes: list[str]) -> Rows:
-    has_labels = 2 * sum(is_text(row[0]) for row in rows.middle()) > len(rows.middle())
-    while len(rows.records) > 2:
-        row, above = rows.cells(rows.records[-1]), rows.only(rows.records[:-1])
-        is_remark = shape.is_prose(row) and (filled(row) == 1 or not has_labels) and extent(row) < shape.width
-        is_new_label = row[0] != above.cells(above.records[-1])[0] or not row[0]
-        if not is_remark and not (is_new_label and _sums_up(row, above)):
-            break
-        notes.append(_skipping(rows.records[-1], row, "below the table", "--skip-footer"))
-        rows = above
-    return rows
-
-
-def _first_row(rows: Rows, shape: _Shape) -> Cells:
-    first, *below = rows.head()
-    first = shape.uncommented(first)
-    # R leaves the column of row names without a name.
-    is_one_short = len(first) == shape.width - 1 and all(len(row) == shape.width for row in below)
-    return ["", *first] if is_one_short and any(row[-1] for row in below) else first
-
-
-def _take_header(
-    rows: Rows, first: Cells, options: Options, hints: Collection[str], notes: list[str]
-) -> tuple[Cells | None, Rows]:
-    below = rows.head(1)
-    if options.header == "no" or (options.header == "auto" and not _is_header(first, below, hints)):
-        if options.header == "auto":
-            notes.append(
-                "found no header, so the columns are x0, x1, …; --header yes takes the first row as one"
-            )
-        return None, rows
-    if options.header == "auto" and not any(map(is_text, first)):
-        notes.append(f"took row {rows.records[0].line} as the header, though it holds numbers; see --header")
-    # Between spaces, a title may pass for the header, and the header for its units.
-    is_guessing = options.skip_rows is None and rows.delimiter != " "
-    has_units = is_guessing and bool(below) and _is_units(below[0], below[1:])
-    if has_units:
-        notes.append(_skipping(rows.records[1], below[0], "words under the header", "--skip-rows"))
-    return first, rows.only(rows.records[1 + has_units :])
-
-
-def _even_rows(
-    rows: Rows, first: Cells, header: Record | None, comment: str | None, notes: list[str]
-) -> Rows:
+def _even_rows(grid: Grid, header: Row, shape: _Shape, options: Options, notes: list[str]) -> Grid:
     """Drop comments and repeats of the header, and refuse a row whose cells have no certain place."""
-    least = max(
-        [extent(first) if header else 0, *(extent(row) for row in rows.middle() if len(row) == len(first))]
-    )
-    least = least if header else _shape(rows).width
-    most = max(least, len(first))
-    kept = []
-    for record in rows.records:
-        if header and record.text == header.text:
-            notes.append(f"skipped row {record.line}, a repeat of the header")
-            continue
-        if record.width - rows.margin != most or "#" in record.text[: rows.margin + 2]:
-            row = rows.cells(record)
-            is_sentence = row[0] == "#" and rows.delimiter == " " and len(row) != least
-            if comment is None and row[0].startswith("#") and (filled(row) == 1 < least or is_sentence):
-                notes.append(_skipping(record, row, "a comment", "--comment"))
-                continue
-            if len(row) < least or extent(row) > most:
-                raise ValueError(
-                    f"row {record.line} has {len(row)} cells where the table has {least}, so from column "
-                    f"{min(len(row), least) + 1} or earlier its values have no certain place; "
-                    "see --delimiter, --skip-rows and --comment"
-                )
-        kept.append(record)
-    return rows.only(kept)
+    width = len(header) or shape.width
+    needed = max(extent(row) for row in [header, *shape.rows] if len(row) <= width)
+    grid = _skip(grid, grid.holds(header), "a repeat of the header", "--header", notes)
+    misfits = grid.column(needed - 1).is_null().to_numpy(False) | ~grid.holds([], start=width)
+    if options.comment is None:
+        is_marked = np.array([cell.startswith("#") for cell in grid.texts(0)], bool)
+        is_comment = is_marked & (misfits | (grid.holds([], start=1) & (width > 1)))
+        grid, misfits = _skip(grid, is_comment, "a comment", "--comment", notes), misfits[~is_comment]
+    for row in grid[misfits][:1].rows():
+        raise ValueError(
+            f"row {grid[misfits].lines[0]} has {len(row)} cells where the table has {needed}, so from column "
+            f"{min(len(row), needed) + 1} or earlier its values have no certain place; "
+            "see --delimiter, --skip-rows and --comment"
+        )
+    while width > max(extent(header), 1) and not any(grid.texts(width - 1)):  # as after a final delimiter
+        width -= 1
+    return replace(grid, columns=grid.columns[:width])
 
 
-def _transposed(rows: Rows, first: Cells, comment: str | None, notes: list[str]) -> Rows:
-    body = _even_rows(rows.only(rows.records[1:]), first, rows.records[0], comment, notes)
+def trimmed(grid: Grid, options: Options) -> Grid:
+    """Drop empty rows, the footer that the user has counted, and a margin of empty columns."""
+    grid = grid[~grid.holds([])][: -(options.skip_footer or 0) or None]
+    if not grid:
+        raise ValueError("no row is left after --skip-rows" if options.skip_rows else "the file is empty")
+    while not any(grid.texts(0)):
+        grid = replace(grid, columns=grid.columns[1:])
+    return grid
+
+
+def _ends_in_footer(grid: Grid, shape: _Shape) -> bool:
+    previous, last = grid[-2:].rows()
+    return shape.is_footnote(last) or (_first(last) != _first(previous) and _sums_up(last, grid, shape))
+
+
+def _transposed(grid: Grid, shape: _Shape, options: Options, notes: list[str]) -> Grid:
+    first = shape.completed(grid[:1].rows()[0])
+    body = _even_rows(grid[1:], first, shape, options, notes)
     notes.append("transposed the table, so the rows that messages name are the file's columns")
-    columns = zip_longest(first, *map(body.cells, body.records), fillvalue="")
-    return rows_of_cells(columns, rows.typed_as_text, rows.delimiter.replace(" ", "\t"))
+    width = len(body.columns)
+    return Grid.of(((row + [""] * width)[:width] for row in [first, *body.rows()]), grid.delimiter)
 
 
-def find_table(
-    rows: Rows,
-    options: Options,
-    hints: Collection[str],
-    notes: list[str],
-    rearrange: Callable[[Rows, list[str]], Rows],
-) -> tuple[Cells | None, Rows]:
+def _header(first: Row, below: list[Row], choice: str, hints: Collection[str], notes: list[str]) -> Row:
+    if choice != "auto":
+        return first if choice == "yes" else []
+    if not _is_header(first, below, hints):
+        notes.append("found no header, so the columns are x0, x1, …; --header yes takes the first row as one")
+        return []
+    if not any(map(is_text, first)):
+        notes.append("took the first row as the header, though it holds numbers; see --header")
+    return first
+
+
+def find_table(grid: Grid, options: Options, hints: Collection[str], notes: list[str]) -> tuple[Row, Grid]:
     """Return the names of the columns, if they have any, and the rows of data. `hints` mark a header."""
-    wanted = [
-        record
-        for record in rows.records
-        if record.line > (options.skip_rows or 0) and not record.text.startswith(options.comment or "\n")
-    ]
-    rows = rows.only(wanted[: -(options.skip_footer or 0) or None])
-    if not rows.records:
-        raise ValueError("the file is empty" if not options.skip_rows else "no row is left after --skip-rows")
-    rows = rearrange(_without_margin(rows), notes)
-    shape = _shape(rows)
-    rows = _without_titles(rows, shape, notes) if options.skip_rows is None else rows
-    rows = _without_footer(rows, shape, notes) if options.skip_footer is None else rows
-    first = _first_row(rows, shape)
-    if options.transpose and len(rows.records) > 1:
-        rows = _transposed(rows, first, options.comment, notes)
-        first = rows.cells(rows.records[0])
-    names, body = _take_header(rows, first, options, hints, notes)
-    if body.records:
-        body = _even_rows(body, first, rows.records[0] if names else None, options.comment, notes)
-    if not body.records:
+    shape = _Shape(grid.middle())
+    while options.skip_rows is None and len(grid) > 1 and shape.is_title(*grid[:SAMPLE].rows()):
+        grid = _skip(grid, slice(1), "above the table", "--skip-rows", notes)
+    while options.skip_footer is None and len(grid) > 2 and _ends_in_footer(grid, shape):
+        grid = _skip(grid, slice(-1, None), "below the table", "--skip-footer", notes)
+    if options.transpose:
+        grid = _transposed(grid, shape, options, notes)
+        shape = _Shape(grid.middle())
+    first, *below = grid[:SAMPLE].rows()
+    header = _header(shape.completed(first), below, options.header, hints, notes)
+    grid = grid[bool(header) :]
+    # Between spaces, a title may pass for the header, and the header for its units.
+    if header and below and options.skip_rows is None and grid.delimiter != " " and _is_units(*below):
+        grid = _skip(grid, slice(1), "words under the header", "--skip-rows", notes)
+    if not (grid := _even_rows(grid, header, shape, options, notes)):
         raise ValueError("the file has a header but no rows")
-    return names and names[: extent(names)], body
+    return header, grid

@@ -8,31 +8,34 @@ import warnings
 import zipfile
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from ..._optional import require
-from .cells import UNSAVED
-from .layout import find_table
-from .numbers import Columns
+from .cells import UNSAVED, stored_text
+from .grid import Grid, Row
+from .layout import find_table, trimmed
 from .options import Options
-from .rows import Rows, check_cells, rows_of_cells, rows_of_text
-from .sheet import Sheet, naming
+from .sheet import Sheet
+from .text import check_cells, cut_text
 
 MAX_BYTES = 10**9
 _PIECE = 2**24
+_ARFF_PREAMBLE = 2**18  # characters of comment that may stand before @relation
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
 @contextmanager
-def _failing_as(cause: str) -> Iterator[None]:
-    """A damaged file makes a library fail in many ways. Its remarks on styles concern no data."""
+def _failing_as(cause: str, kind: type[Exception] = Exception) -> Iterator[None]:
+    """A damaged file makes a library fail in many ways. Its warnings on styles concern no data."""
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+            warnings.filterwarnings("ignore", module="openpyxl")
             yield
-    except Exception as error:
+    except kind as error:
         raise ValueError(f"{cause}: {getattr(error, 'strerror', None) or error}") from None
 
 
@@ -70,34 +73,28 @@ def _decode(content: bytes, encoding: str | None, notes: list[str]) -> str:
     return str(match)
 
 
-def _sheet_cells(book: Any, wanted: str | None, notes: list[str]) -> tuple[str, Any]:
-    """Return the name and the cells of the sheet that is wanted, or else of the largest visible one."""
+def _workbook_text(content: bytes, wanted: str | None, notes: list[str]) -> str:
+    """Return the sheet that is wanted, or else the largest visible one, with tabs between its cells."""
+    pandas = require("pandas", "learn")
+    with _failing_as("the file is not a readable xlsx workbook"):
+        _check_bytes(sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(content)).infolist()))
+        book = pandas.ExcelFile(io.BytesIO(content), engine="openpyxl")
+        formulas = require("openpyxl", "learn").load_workbook(io.BytesIO(content), read_only=True)
     if wanted is None:
         names = [sheet.title for sheet in book.book.worksheets if sheet.sheet_state == "visible"]
     elif not (names := [name for name in book.sheet_names if name.casefold() == wanted.casefold()]):
         raise ValueError(f"there is no sheet {wanted!r}; the sheets are {', '.join(book.sheet_names)}")
     with _failing_as("the workbook is damaged"):
-        sheets = book.parse(names, header=None, dtype=object, na_filter=False)
+        sheets = pandas.read_excel(book, names, header=None, dtype=object, na_filter=False)
         name = max(sheets, key=lambda name: sheets[name].size)
     if wanted is None and len(book.sheet_names) > 1:
         notes.append(f"read the sheet {name!r}, the largest visible one; --sheet names another")
-    return name, sheets[name].to_numpy(copy=True)
-
-
-def _workbook_rows(content: bytes, wanted: str | None, notes: list[str]) -> Rows:
-    pandas, openpyxl = require("pandas", "learn"), require("openpyxl", "learn")
-    with _failing_as("the file is not a readable xlsx workbook"):
-        _check_bytes(sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(content)).infolist()))
-        book = pandas.ExcelFile(io.BytesIO(content), engine="openpyxl")
-        formulas = openpyxl.load_workbook(io.BytesIO(content), read_only=True)
-    name, cells = _sheet_cells(book, wanted, notes)
-    rows = cells.tolist()
-    if (cells == "").any():
-        for row, saved, written in zip(rows, book.book[name].rows, formulas[name].rows, strict=False):
-            for place, (value, formula) in enumerate(zip(saved[: len(row)], written, strict=False)):
-                if formula.data_type == "f" and value.value is None and value.data_type == "n":
-                    row[place] = UNSAVED
-    return rows_of_cells(rows, typed_as_text={cell.strip() for cell in cells.flat if isinstance(cell, str)})
+    cells = sheets[name].map(stored_text)
+    if (cells == "").any(axis=None):
+        for saved, written in zip(*(chain(*each[name].rows) for each in (book.book, formulas)), strict=False):
+            if written.data_type == "f" and saved.value is None and saved.data_type == "n":
+                cells.loc[written.row - 1, written.column - 1] = UNSAVED
+    return str(cells.to_csv(sep="\t", header=False, index=False))
 
 
 def _array_frame(content: bytes) -> Any:
@@ -123,52 +120,52 @@ def _arff_frame(text: str) -> Any:
     from scipy.io import arff
 
     with _failing_as("the file is not readable as ARFF"):
-        records = arff.loadarff(io.StringIO(text, newline=None))[0]
-    names = records.dtype.names
-    return require("pandas", "learn").DataFrame(
-        {
-            name: records[name].astype(str) if records[name].dtype.kind == "S" else records[name]
-            for name in names
-        }
-    )
+        return require("pandas", "learn").DataFrame(arff.loadarff(io.StringIO(text, newline=None))[0])
 
 
 def _open(name: str, options: Options, notes: list[str], may_be_one_column: bool) -> Any:
-    """Return Rows, or a DataFrame where the format has typed columns."""
+    """Return a Grid, or a DataFrame where the format has typed columns."""
     content = _read_bytes(name)
     # Standard input has no ending to go by.
     if content.startswith(np.lib.format.MAGIC_PREFIX):
         return _array_frame(content)
     if content.startswith(b"PK\3\4"):
-        return _workbook_rows(content, options.sheet, notes)
+        return cut_text(
+            _workbook_text(content, options.sheet, notes), replace(options, delimiter="\t"), notes
+        )
     if name.lower().endswith((".parquet", ".pq")):
         return _parquet_frame(content)
     text = _decode(content, options.encoding, notes).removeprefix("\ufeff")
     del content
-    if re.search(r"^@relation\s", text[: _PIECE // 64], re.IGNORECASE | re.MULTILINE):
+    if re.search(r"(?im)^@relation\s", text[:_ARFF_PREAMBLE]):
         return _arff_frame(text)
-    return rows_of_text(text, options, notes, may_be_one_column)
+    return cut_text(text, options, notes, may_be_one_column)
+
+
+def _typed_table(frame: Any, transpose: bool) -> tuple[Row, Grid]:
+    header = [] if frame.columns.dtype.kind == "i" else list(map(str, frame.columns))
+    if transpose and header:
+        raise ValueError("--transpose serves text, xlsx and npy; this format names its own columns")
+    arrow = require("pyarrow", "learn")
+    return header, Grid.of(
+        arrow.array(cells) if cells.dtype.kind in "biuf" else arrow.array(cells.astype("string"), "string")
+        for _, cells in (frame.T if transpose else frame).items()
+    )
 
 
 def read_sheet(
     name: str,
     options: Options,
     hints: Collection[str | None] = (),
-    rearrange: Callable[[Rows, list[str]], Rows] = lambda rows, notes: rows,
+    rearrange: Callable[[Grid, list[str]], Grid] = lambda grid, notes: grid,
 ) -> Sheet:
     """Read the file `name`, or standard input for "-". `hints` are names to expect in its header."""
     source = "standard input" if name == "-" else name
-    expected = {hint.casefold() for hint in hints if hint}
-    notes: list[str] = []
-    with naming(source):
+    expected, notes = {hint.casefold() for hint in hints if hint}, list[str]()
+    with _failing_as(source, ValueError):
         found = _open(name, options, notes, may_be_one_column=not expected)
-        if isinstance(found, Rows):
-            header, body = find_table(found, options, expected, notes, rearrange)
-            labels = [row[0] for row in found.head()]
-            return Sheet(source, Columns.of_rows(body, options.decimal), header, options, notes, labels)
-        header = None if found.columns.dtype.kind == "i" else list(map(str, found.columns))
-        if options.transpose and header:
-            raise ValueError("--transpose serves text, xlsx and npy; this format names its own columns")
-        return Sheet(
-            source, Columns.of_frame(found.T if options.transpose else found), header, options, notes, []
-        )
+        if isinstance(found, Grid):
+            header, grid = find_table(rearrange(trimmed(found, options), notes), options, expected, notes)
+        else:
+            header, grid = _typed_table(found, options.transpose)
+    return Sheet(source, header, grid, options, notes)

@@ -1,0 +1,135 @@
+"""A table's columns as text or as numbers. Arrow reads plain numbers, and the rest are read one by one."""
+
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..._optional import require
+from ..._types import Floats
+from .cells import MISSING_NUMBERS, TRUTH, UNSAVED, readings
+from .grid import Grid
+
+# Arrow reads only decimal points. Where the mark is not known, it must read no fraction.
+_RESPELLING = {",": bytes.maketrans(b".,", b",."), "": bytes.maketrans(b".", b",")}
+
+
+def _marks_shown(cells: Iterable[str]) -> Counter[str]:
+    """Count the numbers that cannot do without each decimal mark."""
+    allowed = (readings(cell) for cell in cells if not cell.isalnum())
+    return Counter(min(marks) for marks in allowed if len(marks) == 1)
+
+
+def _plain_numbers(cells: Any, mark: str) -> Floats | None:
+    """Read a column of nothing but plain numbers and gaps."""
+    arrow, compute = require("pyarrow", "learn"), require("pyarrow.compute", "learn")
+    if mark != ".":  # on the bytes, since Arrow's own replacing takes longer than its reading
+        valid, offsets, data = cells.buffers()
+        data = arrow.py_buffer(data.to_pybytes().translate(_RESPELLING[mark]))
+        cells = arrow.Array.from_buffers(cells.type, len(cells), [valid, offsets, data])
+    with suppress(arrow.ArrowException):
+        return np.asarray(cells.cast("float64"))
+    with suppress(arrow.ArrowException):
+        cells = compute.utf8_trim_whitespace(cells)
+        return np.asarray(
+            compute.if_else(compute.is_in(cells, arrow.array(["", "NA"])), None, cells).cast("float64")
+        )
+    return None
+
+
+class Columns:
+    """`retyped` lists the columns that were read in each unusual way; `given` overrides a column."""
+
+    def __init__(self, source: str, grid: Grid, names: list[str], decimal: str | None) -> None:
+        self.source, self.grid, self.decimal = source, grid, decimal
+        self.places = {name: place for place, name in enumerate(names)}
+        self.retyped: dict[str, list[str]] = {}
+        self.given: dict[str, Floats] = {}
+
+    def where(self, row: int, name: str) -> str:
+        return f"row {self.grid.lines[row]}, column {name!r}"
+
+    def cells(self, name: str) -> list[str]:
+        if UNSAVED in (cells := self.grid.texts(self.places[name])):
+            cause = "holds a formula that was saved without its value; save it anew, or --ignore the column"
+            raise ValueError(f"{self.source}: {self.where(cells.index(UNSAVED), name)} {cause}")
+        return cells
+
+    def _refusal(self, name: str, cell: str, cause: str) -> ValueError:
+        return ValueError(
+            f"{self.source}: {self.where(self.cells(name).index(cell), name)}: {cell[:40]!r} {cause}"
+        )
+
+    @cached_property
+    def _likely_mark(self) -> str:
+        if self.decimal or self.grid.delimiter == ",":
+            return self.decimal or "."
+        shown = _marks_shown(cell for row in self.grid.middle() for cell in row)
+        return min(shown) if len(shown) == 1 else "" if shown or self.grid.delimiter == ";" else "."
+
+    @cached_property
+    def _file_marks(self) -> Counter[str]:
+        return _marks_shown(cell for place in self.places.values() for cell in set(self.grid.texts(place)))
+
+    def _decimal_mark(self, name: str, cells: list[str]) -> str:
+        doubtful = next((cell for cell in cells if readings(cell).get(".") != readings(cell).get(",")), None)
+        if self.decimal or doubtful is None:
+            return self.decimal or "."
+        if marks := _marks_shown(cells):  # the majority decides, and the first of the others is reported
+            return "," if marks[","] > marks["."] else "."
+        if len(self._file_marks) == 1:
+            return min(self._file_marks)
+        if "." in doubtful and self._likely_mark == ".":
+            return "."
+        cause = "may have a decimal mark or a thousands separator; say which with --decimal . or --decimal ,"
+        raise self._refusal(name, doubtful, cause)
+
+    def _values(self, name: str, cells: list[str]) -> dict[str, float]:
+        mark = self._decimal_mark(name, cells)
+        if odd := [cell for cell in cells if mark not in readings(cell)]:
+            raise self._refusal(name, odd[0], f"does not have the decimal mark {mark!r} of the others")
+        numbers = {cell: readings(cell)[mark] for cell in cells}
+        units = {number.unit: cell for cell, number in numbers.items() if number.value}
+        if len(units) > 1 and ("%" in units or len(units.keys() - {""}) > 1):
+            raise self._refusal(name, list(units.values())[1], "is not in the same unit as the values above")
+        remarks = {
+            "read decimal commas": mark == "," and any("," in cell for cell in numbers),
+            "dropped thousands separators": any(("." if mark == "," else ",") in cell for cell in numbers),
+            "read percentages as fractions": "%" in units,
+            "dropped currency signs": bool(units.keys() - {"", "%"}),
+        }
+        for remark in filter(remarks.get, remarks):
+            self.retyped.setdefault(remark, []).append(name)
+        return {cell: number.value for cell, number in numbers.items()}
+
+    def _interpreted(self, name: str) -> Floats | str:
+        counts = Counter(cells := self.cells(name))
+        meanings = {cell: np.nan for cell in counts if cell.casefold() in MISSING_NUMBERS}
+        truths = {cell: TRUTH[cell.casefold()] for cell in counts if cell.casefold() in TRUTH}
+        numbers = list(filter(readings, counts))
+        if truths and all(readings(cell).get(".") in ((0, ""), (1, "")) for cell in numbers):
+            meanings |= truths
+            self.retyped.setdefault("read yes and true as 1, no and false as 0", []).append(name)
+        if words := [cell for cell in counts if cell not in meanings and not readings(cell)]:
+            if sum(map(counts.__getitem__, words)) >= sum(map(counts.__getitem__, numbers)):
+                return f"text, such as {words[0][:20]!r}"
+            raise self._refusal(name, words[0], "is not a number; correct it, or --ignore the column")
+        meanings |= self._values(name, numbers)
+        return np.array([meanings[cell] for cell in cells])
+
+    def read(self, name: str) -> Floats | str:
+        """Return the column's numbers, with NaN for missing ones; or else the reason why it has none."""
+        if name in self.given:
+            return self.given[name]
+        cells = self.grid.column(self.places[name])
+        mark = self._likely_mark if cells.type == "string" else "."
+        plain = _plain_numbers(cells, mark)
+        if plain is not None and mark == "," and np.any(plain > np.floor(plain)):
+            self.retyped.setdefault("read decimal commas", []).append(name)
+        values = self._interpreted(name) if plain is None else plain
+        if not isinstance(values, str) and np.isinf(values).any():
+            raise self._refusal(name, self.cells(name)[np.isinf(values).argmax()], "is infinite")
+        return values
