@@ -13,6 +13,7 @@ from ..._types import Floats
 from .cells import MISSING_NUMBERS, TRUTH, UNSAVED, readings
 from .grid import Grid
 
+_EVIDENCE = 3000  # cells in which a file's decimal mark is looked for first
 # Arrow reads only decimal points. Where the mark is not known, it must read no fraction.
 _RESPELLING = {",": bytes.maketrans(b".,", b",."), "": bytes.maketrans(b".", b",")}
 
@@ -27,7 +28,7 @@ def _plain_numbers(cells: Any, mark: str) -> Floats | None:
     """Read a column of nothing but plain numbers and gaps."""
     arrow, compute = require("pyarrow", "learn"), require("pyarrow.compute", "learn")
     if mark != ".":  # on the bytes, since Arrow's own replacing takes longer than its reading
-        valid, offsets, data = cells.buffers()
+        valid, offsets, data = arrow.concat_arrays(cells.chunks).buffers()
         data = arrow.py_buffer(data.to_pybytes().translate(_RESPELLING[mark]))
         cells = arrow.Array.from_buffers(cells.type, len(cells), [valid, offsets, data])
     with suppress(arrow.ArrowException):
@@ -64,15 +65,17 @@ class Columns:
         )
 
     @cached_property
+    def _file_marks(self) -> Counter[str]:
+        top = self.grid[: 1 + _EVIDENCE // len(self.places)]
+        return _marks_shown(top.distinct_texts()) or _marks_shown(self.grid.distinct_texts())
+
     def _likely_mark(self) -> str:
+        """Return the decimal mark of plain numbers, or "" if each column must show its own."""
         if self.decimal or self.grid.delimiter == ",":
             return self.decimal or "."
-        shown = _marks_shown(cell for row in self.grid.middle() for cell in row)
-        return min(shown) if len(shown) == 1 else "" if shown or self.grid.delimiter == ";" else "."
-
-    @cached_property
-    def _file_marks(self) -> Counter[str]:
-        return _marks_shown(cell for place in self.places.values() for cell in set(self.grid.texts(place)))
+        if len(self._file_marks) == 1:
+            return min(self._file_marks)
+        return "" if self._file_marks or self.grid.delimiter == ";" else "."
 
     def _decimal_mark(self, name: str, cells: list[str]) -> str:
         doubtful = next((cell for cell in cells if readings(cell).get(".") != readings(cell).get(",")), None)
@@ -82,7 +85,7 @@ class Columns:
             return "," if marks[","] > marks["."] else "."
         if len(self._file_marks) == 1:
             return min(self._file_marks)
-        if "." in doubtful and self._likely_mark == ".":
+        if "." in doubtful and self._likely_mark() == ".":
             return "."
         cause = "may have a decimal mark or a thousands separator; say which with --decimal . or --decimal ,"
         raise self._refusal(name, doubtful, cause)
@@ -124,8 +127,8 @@ class Columns:
         """Return the column's numbers, with NaN for missing ones; or else the reason why it has none."""
         if name in self.given:
             return self.given[name]
-        cells = self.grid.column(self.places[name])
-        mark = self._likely_mark if cells.type == "string" else "."
+        cells = self.grid.table[self.places[name]]
+        mark = self._likely_mark() if cells.type == "string" else "."
         plain = _plain_numbers(cells, mark)
         if plain is not None and mark == "," and np.any(plain > np.floor(plain)):
             self.retyped.setdefault("read decimal commas", []).append(name)

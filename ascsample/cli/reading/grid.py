@@ -11,48 +11,60 @@ from ..._optional import require
 from ..._types import Bools, Ints
 
 Row = list[str]
+MAX_CELLS = 5 * 10**7
 SAMPLE = 30  # rows that a guess looks at
+
+
+def check_cells(count: int) -> None:
+    if count > MAX_CELLS:
+        raise ValueError(f"the table has about {count} cells, and the limit is {MAX_CELLS:.0e}; npy has none")
+
+
+def _text(cell: object) -> str:
+    return f"{cell:.15g}" if isinstance(cell, float) else "" if cell is None else str(cell).strip()
 
 
 @dataclass(frozen=True)
 class Grid:
-    columns: list[Any]  # Arrow arrays, with null past the end of a short row
-    entries: Ints  # where each row is in those arrays
+    table: Any  # with null past the end of a short row
     lines: Ints  # each row's number in the file
     delimiter: str = ""
 
     @classmethod
     def of(cls, columns: Iterable[Any], delimiter: str = "") -> "Grid":
         table = require("pyarrow", "learn").table({str(place): cells for place, cells in enumerate(columns)})
-        return cls(table.columns, np.arange(len(table)), np.arange(len(table)) + 1, delimiter)
+        return cls(table, np.arange(len(table)) + 1, delimiter)
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def __getitem__(self, rows: slice | Bools) -> "Grid":
-        return replace(self, entries=self.entries[rows], lines=self.lines[rows])
+        if len(self.lines[rows]) == len(self):  # Arrow would copy every cell
+            return self
+        table = self.table[rows] if isinstance(rows, slice) else self.table.filter(rows)
+        return replace(self, table=table, lines=self.lines[rows])
 
-    def column(self, place: int) -> Any:
-        return self.columns[place].take(self.entries).combine_chunks()
+    def between(self, start: int, stop: int) -> "Grid":
+        return replace(self, table=self.table.select(range(start, stop)))
 
     def texts(self, place: int) -> list[str]:
-        cells = self.column(place).to_pylist()
-        return [
-            f"{cell:.15g}" if isinstance(cell, float) else "" if cell is None else str(cell).strip()
-            for cell in cells
-        ]
+        return list(map(_text, self.table[place].to_pylist()))
+
+    def distinct_texts(self) -> set[str]:
+        columns = (column.unique().to_pylist() for column in self.table.columns if column.type == "string")
+        return set(map(_text, set().union(*columns)))
 
     def rows(self) -> list[Row]:
-        columns = (column.take(self.entries).cast("string").to_pylist() for column in self.columns if self)
-        return [[cell.strip() for cell in row if cell is not None] for row in zip(*columns, strict=True)]
+        rows = zip(*self.table.to_pydict().values(), strict=True)
+        return [[str(cell).strip() for cell in row if cell is not None] for row in rows]
 
     def middle(self) -> list[Row]:
         return self[len(self) // 2 :][:SAMPLE].rows()
 
     def holds(self, cells: Row, start: int = 0) -> Bools:
         """Say which rows hold these cells and nothing else, from the column `start` on."""
-        matches = np.ones(len(self), bool)
-        for place, cell in zip(range(start, len(self.columns)), chain(cells, repeat("")), strict=False):
+        trim, matches = require("pyarrow.compute", "learn").utf8_trim_whitespace, np.ones(len(self), bool)
+        for place, cell in zip(range(start, self.table.num_columns), chain(cells, repeat("")), strict=False):
             if matches.any():
-                matches[matches] = [text == cell for text in self[matches].texts(place)]
+                matches[matches] = np.asarray(trim(self.table[place].filter(matches).fill_null(""))) == cell
         return matches

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -69,7 +68,12 @@ class _Shape:
     def is_title(self, row: Row, second: Row, *below: Row) -> bool:
         is_comment = row[0].startswith("#")
         if _is_words(second) and _heads_numbers(second, list(below)):
-            return is_comment or self.is_prose(row) or len(row) != self.width or filled(row) < filled(second)
+            return (
+                is_comment
+                or self.is_prose(row)
+                or len(row) != self.width
+                or filled(row) < max(filled(second), 2)
+            )
         if is_comment:
             return second[0].startswith("#") or len(self.completed(row)) != self.width
         may_be_record = len(row) == self.width and self.has_labels and self.filled > 2
@@ -110,9 +114,10 @@ def _sums_up(row: Row, grid: Grid, shape: _Shape) -> bool:
     for place, cell in enumerate(row[:SAMPLE]):
         for mark, stated in readings(cell).items():
             values = [found[mark].value for found in map(readings, records.texts(place)) if mark in found]
-            results = [sum(values), len(values)] if label["sum"] else sum(values) / max(len(values), 1)
-            if np.isclose(stated.value, results, rtol=_ROUNDED, atol=_ROUNDED).any():
-                return True
+            for part in filter(None, [values, values[1:]]):  # the first may be a header, such as a year
+                results = [np.sum(part), len(part)] if label["sum"] else np.mean(part)
+                if np.isclose(stated.value, results, rtol=_ROUNDED, atol=_ROUNDED).any():
+                    return True
     return False
 
 
@@ -126,8 +131,7 @@ def _even_rows(grid: Grid, header: Row, shape: _Shape, options: Options, notes: 
     """Drop comments and repeats of the header, and refuse a row whose cells have no certain place."""
     width = len(header) or shape.width
     needed = max(extent(row) for row in [header, *shape.rows] if len(row) <= width)
-    grid = _skip(grid, grid.holds(header), "a repeat of the header", "--header", notes)
-    misfits = grid.column(needed - 1).is_null().to_numpy(False) | ~grid.holds([], start=width)
+    misfits = np.asarray(grid.table[needed - 1].is_null()) | ~grid.holds([], start=width)
     if options.comment is None:
         is_marked = np.array([cell.startswith("#") for cell in grid.texts(0)], bool)
         is_comment = is_marked & (misfits | (grid.holds([], start=1) & (width > 1)))
@@ -140,7 +144,7 @@ def _even_rows(grid: Grid, header: Row, shape: _Shape, options: Options, notes: 
         )
     while width > max(extent(header), 1) and not any(grid.texts(width - 1)):  # as after a final delimiter
         width -= 1
-    return replace(grid, columns=grid.columns[:width])
+    return grid.between(0, width)
 
 
 def trimmed(grid: Grid, options: Options) -> Grid:
@@ -149,7 +153,7 @@ def trimmed(grid: Grid, options: Options) -> Grid:
     if not grid:
         raise ValueError("no row is left after --skip-rows" if options.skip_rows else "the file is empty")
     while not any(grid.texts(0)):
-        grid = replace(grid, columns=grid.columns[1:])
+        grid = grid.between(1, grid.table.num_columns)
     return grid
 
 
@@ -162,7 +166,7 @@ def _transposed(grid: Grid, shape: _Shape, options: Options, notes: list[str]) -
     first = shape.completed(grid[:1].rows()[0])
     body = _even_rows(grid[1:], first, shape, options, notes)
     notes.append("transposed the table, so the rows that messages name are the file's columns")
-    width = len(body.columns)
+    width = body.table.num_columns
     return Grid.of(((row + [""] * width)[:width] for row in [first, *body.rows()]), grid.delimiter)
 
 
@@ -189,7 +193,8 @@ def find_table(grid: Grid, options: Options, hints: Collection[str], notes: list
         shape = _Shape(grid.middle())
     first, *below = grid[:SAMPLE].rows()
     header = _header(shape.completed(first), below, options.header, hints, notes)
-    grid = grid[bool(header) :]
+    if header:
+        grid = _skip(grid[1:], grid[1:].holds(first), "a repeat of the header", "--header", notes)
     # Between spaces, a title may pass for the header, and the header for its units.
     if header and below and options.skip_rows is None and grid.delimiter != " " and _is_units(*below):
         grid = _skip(grid, slice(1), "words under the header", "--skip-rows", notes)

@@ -56,7 +56,9 @@ class Numbers(NamedTuple):
 
 class Sheet(Columns):
     def __init__(self, source: str, header: Row, grid: Grid, options: Options, notes: list[str]) -> None:
-        self._written = [tidy(text) for text in header + [""] * len(grid.columns)][: len(grid.columns)]
+        self._written = [tidy(text) for text in header + [""] * grid.table.num_columns][
+            : grid.table.num_columns
+        ]
         self.names = _distinct(self._written, notes)
         super().__init__(source, grid, self.names, options.decimal)
         self.options, self.notes, self.lines, self.has_header = options, notes, grid.lines, bool(header)

@@ -16,15 +16,16 @@ import numpy as np
 
 from ..._optional import require
 from .cells import UNSAVED, stored_text
-from .grid import Grid, Row
+from .grid import Grid, Row, check_cells
 from .layout import find_table, trimmed
 from .options import Options
 from .sheet import Sheet
-from .text import check_cells, cut_text
+from .text import cut_text
 
 MAX_BYTES = 10**9
 _PIECE = 2**24
-_ARFF_PREAMBLE = 2**18  # characters of comment that may stand before @relation
+_HEAD = 2**18  # bytes in which a format must show itself, since comments may stand before ARFF's @relation
+_CHAOS = 0.8  # to charset_normalizer, a table full of signs such as $-1.5 looks more garbled than prose
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
@@ -44,7 +45,7 @@ def _check_bytes(count: int) -> None:
         raise ValueError(f"it holds or unpacks to more than the limit of {MAX_BYTES:.0e} bytes")
 
 
-def _read_bytes(name: str) -> bytes:
+def _read_bytes(name: str) -> io.BytesIO:
     """pandas unpacks the file as its ending says. Its size is counted first, in constant memory."""
     common = require("pandas.io.common", "learn")
     with _failing_as("cannot be read"), sys.stdin.buffer if name == "-" else open(name, "rb") as file:
@@ -58,14 +59,20 @@ def _read_bytes(name: str) -> bytes:
                 _check_bytes(os.stat(name).st_size)
             content: bytes = opened.handle.read(MAX_BYTES + 1)
     _check_bytes(len(content))
-    return content
+    return io.BytesIO(content)
 
 
-def _decode(content: bytes, encoding: str | None, notes: list[str]) -> str:
+def _decode(file: io.BytesIO, encoding: str | None, notes: list[str]) -> str:
+    with file:  # closing it frees the bytes, which a large table needs room for
+        content = file.getvalue()
     if encoding:
         with _failing_as(f"cannot be read as {encoding}"):
             return content.decode(encoding)
-    match = require("charset_normalizer", "learn").from_bytes(content, cp_isolation=_ENCODINGS).best()
+    match = (
+        require("charset_normalizer", "learn")
+        .from_bytes(content, cp_isolation=_ENCODINGS, threshold=_CHAOS)
+        .best()
+    )
     if match is None:
         raise ValueError("the file is not text, xlsx, Parquet or npy; if it is text, name its --encoding")
     if match.encoding == "cp1252" and not content.isascii():
@@ -73,13 +80,13 @@ def _decode(content: bytes, encoding: str | None, notes: list[str]) -> str:
     return str(match)
 
 
-def _workbook_text(content: bytes, wanted: str | None, notes: list[str]) -> str:
+def _workbook_text(file: io.BytesIO, wanted: str | None, notes: list[str]) -> str:
     """Return the sheet that is wanted, or else the largest visible one, with tabs between its cells."""
     pandas = require("pandas", "learn")
     with _failing_as("the file is not a readable xlsx workbook"):
-        _check_bytes(sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(content)).infolist()))
-        book = pandas.ExcelFile(io.BytesIO(content), engine="openpyxl")
-        formulas = require("openpyxl", "learn").load_workbook(io.BytesIO(content), read_only=True)
+        _check_bytes(sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()))
+        book = pandas.ExcelFile(file, engine="openpyxl")
+        formulas = require("openpyxl", "learn").load_workbook(file, read_only=True)
     if wanted is None:
         names = [sheet.title for sheet in book.book.worksheets if sheet.sheet_state == "visible"]
     elif not (names := [name for name in book.sheet_names if name.casefold() == wanted.casefold()]):
@@ -97,9 +104,9 @@ def _workbook_text(content: bytes, wanted: str | None, notes: list[str]) -> str:
     return str(cells.to_csv(sep="\t", header=False, index=False))
 
 
-def _array_frame(content: bytes) -> Any:
+def _array_frame(file: io.BytesIO) -> Any:
     with _failing_as("the file is not a readable npy array of numbers"):
-        array = np.load(io.BytesIO(content), allow_pickle=False)
+        array = np.load(file, allow_pickle=False)
     if array.dtype.kind not in "biuf" or array.ndim not in (1, 2) or not array.size:
         raise ValueError(
             f"an npy file must hold a matrix of real numbers, got {array.dtype} of shape {array.shape}"
@@ -107,12 +114,12 @@ def _array_frame(content: bytes) -> Any:
     return require("pandas", "learn").DataFrame(array.reshape(len(array), -1), dtype=float)
 
 
-def _parquet_frame(content: bytes) -> Any:
+def _parquet_frame(file: io.BytesIO) -> Any:
     parquet = require("pyarrow.parquet", "learn")
     with _failing_as("the file is not readable as Parquet"):
-        layout = parquet.read_metadata(io.BytesIO(content))
+        layout = parquet.read_metadata(file)
         check_cells(layout.num_rows * layout.num_columns)
-        frame = require("pandas", "learn").read_parquet(io.BytesIO(content))
+        frame = require("pandas", "learn").read_parquet(file)
         return frame.reset_index(drop=frame.index.name is None and frame.index.dtype.kind == "i")
 
 
@@ -120,26 +127,24 @@ def _arff_frame(text: str) -> Any:
     from scipy.io import arff
 
     with _failing_as("the file is not readable as ARFF"):
-        return require("pandas", "learn").DataFrame(arff.loadarff(io.StringIO(text, newline=None))[0])
+        return require("pandas", "learn").DataFrame(
+            arff.loadarff(io.StringIO(text.removeprefix("\ufeff"), newline=None))[0]
+        )
 
 
 def _open(name: str, options: Options, notes: list[str], may_be_one_column: bool) -> Any:
     """Return a Grid, or a DataFrame where the format has typed columns."""
-    content = _read_bytes(name)
-    # Standard input has no ending to go by.
-    if content.startswith(np.lib.format.MAGIC_PREFIX):
-        return _array_frame(content)
-    if content.startswith(b"PK\3\4"):
-        return cut_text(
-            _workbook_text(content, options.sheet, notes), replace(options, delimiter="\t"), notes
-        )
+    file = _read_bytes(name)
+    head = file.getvalue()[:_HEAD]  # standard input has no ending to go by
+    if head.startswith(np.lib.format.MAGIC_PREFIX):
+        return _array_frame(file)
+    if head.startswith(b"PK\3\4"):
+        return cut_text(_workbook_text(file, options.sheet, notes), replace(options, delimiter="\t"), notes)
     if name.lower().endswith((".parquet", ".pq")):
-        return _parquet_frame(content)
-    text = _decode(content, options.encoding, notes).removeprefix("\ufeff")
-    del content
-    if re.search(r"(?im)^@relation\s", text[:_ARFF_PREAMBLE]):
-        return _arff_frame(text)
-    return cut_text(text, options, notes, may_be_one_column)
+        return _parquet_frame(file)
+    if re.search(rb"(?im)^[^\w%]{0,3}@relation\s", head):
+        return _arff_frame(_decode(file, options.encoding, notes))
+    return cut_text(_decode(file, options.encoding, notes), options, notes, may_be_one_column)
 
 
 def _typed_table(frame: Any, transpose: bool) -> tuple[Row, Grid]:

@@ -9,18 +9,13 @@ from typing import Any
 import numpy as np
 
 from ..._optional import require
-from .grid import SAMPLE, Grid
+from .cells import readings
+from .grid import SAMPLE, Grid, check_cells
 from .options import Options
 
-MAX_CELLS = 5 * 10**7
 _BLOCK = 2**23  # bytes that Arrow cuts at a time; the whole text at once would take twice the memory
 _DELIMITERS = "\t;|, "  # best first: a comma may also be a decimal mark, and a space part of a name
-_NEARLY_AS_REGULAR = 0.7
-
-
-def check_cells(count: int) -> None:
-    if count > MAX_CELLS:
-        raise ValueError(f"the table has about {count} cells, and the limit is {MAX_CELLS:.0e}; npy has none")
+_NEARLY_AS_REGULAR = 0.7  # leaves room for titles and footnotes
 
 
 def _unpadded(text: str, delimiter: str) -> str:
@@ -31,21 +26,18 @@ def _unpadded(text: str, delimiter: str) -> str:
     return re.sub(quoted_cell, r"\1", text) if '"' in text and ' "' in text else text
 
 
-def _usual_width(sample: list[str], delimiter: str) -> tuple[int, float]:
+def _usual_width(sample: str, delimiter: str) -> tuple[int, float]:
     """Return the commonest number of cells, and the share of rows that have it. One cell does not count."""
-    try:
-        widths = Counter(
-            map(len, csv.reader((_unpadded(line, delimiter) for line in sample), delimiter=delimiter))
-        )
-    except csv.Error:  # a long line that this delimiter does not cut
-        return 1, 0.0
-    return next(
-        ((width, count / widths.total()) for width, count in widths.most_common() if width > 1), (1, 0.0)
-    )
+    widths = Counter(map(len, csv.reader(_unpadded(sample, delimiter).split("\n"), delimiter=delimiter)))
+    shares = ((width, count / widths.total()) for width, count in widths.most_common() if width > 1)
+    return next(shares, (1, 0.0))
 
 
-def _guess_delimiter(sample: list[str]) -> str:
+def _guess_delimiter(sample: str) -> str:
     shares = {delimiter: _usual_width(sample, delimiter)[1] for delimiter in _DELIMITERS}
+    with_commas = (word.strip('"') for word in sample.split() if "," in word)
+    if shares[" "] > shares[","] and ", " not in sample and all(map(readings, with_commas)):
+        shares[","] = 0  # its commas are all inside numbers
     if (best := max(shares.values())) <= 0.5:
         return max(_DELIMITERS.strip(" "), key=shares.__getitem__)
     return next(delimiter for delimiter, share in shares.items() if share >= _NEARLY_AS_REGULAR * best)
@@ -53,45 +45,49 @@ def _guess_delimiter(sample: list[str]) -> str:
 
 def _is_one_column(top: list[str]) -> bool:
     """Whether lines such as 1,5 hold decimal commas: they stand right under one name, or are like 3,05."""
-    is_number = re.compile(r"[-+]?\d+(,\d+)?").fullmatch
+    is_number = re.compile(r"[-+]?\d+((\.\d{3})*,\d+)?([eE][-+]?\d+|%)?").fullmatch
     start = next((place for place, line in enumerate(top) if is_number(line)), len(top))
-    name, numbers = top[start - 1] if start else "", " ".join(top[start:])
+    name = top[start - 1] if start else ""
+    numbers = " ".join(top[start:])
     if "," in name or "," not in numbers or not all(map(is_number, filter(None, top[start:]))):
         return False
-    return name[:1].isalpha() or bool(re.search(r"-0,|,0\d", numbers))
+    return name.lstrip('"')[:1].isalpha() or bool(re.search(r"-0,|,0\d", numbers))
 
 
-def _cut(text: str, delimiter: str, width: int) -> Grid:
+def _cut(content: Any, delimiter: str, width: int) -> Grid:
     """Arrow takes the rows that have `width` cells, and hands back the odd ones, such as a title."""
     arrow, arrow_csv = require("pyarrow", "learn"), require("pyarrow.csv", "learn")
-    check_cells(text.count("\n") * width)
-    names, odd = list(map(str, range(width))), dict[int, Any]()
-    last_row = delimiter * width + "\0"  # an open quotation mark would swallow it
-    table = arrow_csv.read_csv(
-        arrow.array([text, "\n", last_row], "large_string").buffers()[-1],
-        arrow_csv.ReadOptions(column_names=names, block_size=_BLOCK, use_threads=False),
-        arrow_csv.ParseOptions(
-            delimiter=delimiter,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=lambda row: odd.update({row.number: row}) or "skip",
-        ),
-        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, "string"), check_utf8=False),
-    )
-    count = len(table) + len(odd)
-    if count not in odd or odd.pop(count).text != last_row:
-        raise ValueError(f"row {count}: a quotation mark is never closed")
-    check_cells(len(odd) * max((row.actual_columns for row in odd.values()), default=0))
-    odd_columns = zip_longest(*csv.reader((row.text for row in odd.values()), delimiter=delimiter))
-    odd_table = arrow.table({str(place): cells for place, cells in enumerate(odd_columns)})
-    columns = arrow.concat_tables([table, odd_table], promote_options="default").columns
-    lines = np.arange(1, count)
-    is_odd = np.isin(lines, list(odd))
-    return Grid(columns, np.argsort(np.argsort(is_odd, kind="stable")), lines, delimiter)
+    names = list(map(str, range(width)))
+    odd: dict[int, Any] = {}
+    try:
+        table = arrow_csv.read_csv(
+            content,
+            arrow_csv.ReadOptions(column_names=names, block_size=_BLOCK, use_threads=False),
+            arrow_csv.ParseOptions(
+                delimiter=delimiter,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=lambda row: odd.update({row.number: row}) or "skip",
+            ),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, "string"), check_utf8=False),
+        )
+    except arrow.ArrowInvalid:
+        raise ValueError(f"a quotation mark is never closed, or a row has over {_BLOCK} bytes") from None
+    last = len(table) + len(odd)
+    if last not in odd or odd.pop(last).text.lstrip(delimiter) != "\0":
+        raise ValueError(f"row {last}: a quotation mark is never closed")
+    lines = np.arange(1, last)
+    if odd:
+        check_cells(last * max(row.actual_columns for row in odd.values()))
+        others = Grid.of(zip_longest(*csv.reader((row.text for row in odd.values()), delimiter=delimiter)))
+        order = np.argsort(np.argsort(np.isin(lines, list(odd)), kind="stable"))
+        table = arrow.concat_tables([table, others.table], promote_options="default").take(order)
+    return Grid(table, lines, delimiter)
 
 
 def cut_text(text: str, options: Options, notes: list[str], may_be_one_column: bool = False) -> Grid:
     """Rows that the options skip are emptied, so that the others keep their numbers."""
+    csv.field_size_limit(_BLOCK)
     text = text.rstrip("\x1a\0").replace("\ufeff", "").replace("\u200b", "")  # end marks, and invisible ones
     text = re.sub("\r+\n|\r", "\n", text) if "\r" in text else text
     if "\0" in text:
@@ -102,11 +98,19 @@ def cut_text(text: str, options: Options, notes: list[str], may_be_one_column: b
         text = re.sub(r".*\n|.+", "\n", text, count=skipped)
     if options.comment:
         text = re.sub(f"(?m)^{re.escape(options.comment)}.*", "", text)
-    sample = [line[0] for line in islice(re.finditer(r"(?m)^(?!#).*\S.*", text), 2 * SAMPLE)]
+    sample = "\n".join(line[0] for line in islice(re.finditer(r"(?m)^(?!#).*\S.*", text), 2 * SAMPLE))
     delimiter = options.delimiter or (declared[1] if declared else "")
     top = [line[0].strip() for line in islice(re.finditer(r".*\n|.+", text), 2 * SAMPLE)]
     if not delimiter and may_be_one_column and _is_one_column(top):
         notes.append("read one column, whose commas are decimal marks; --delimiter , reads two")
         delimiter = "|"
     delimiter = delimiter or _guess_delimiter(sample)
-    return _cut(_unpadded(text, delimiter), delimiter, width=_usual_width(sample, delimiter)[0])
+    width = _usual_width(sample, delimiter)[0]
+    check_cells(text.count("\n") * width)
+    # A last row of our own shows whether every quotation mark is closed.
+    end = "\n" * (not text.endswith("\n")) + delimiter * width + "\0"
+    content = (
+        require("pyarrow", "learn").array([_unpadded(text, delimiter), end], "large_string").buffers()[-1]
+    )
+    del text
+    return _cut(content, delimiter, width)
