@@ -65,12 +65,12 @@ def read_problem(arguments: argparse.Namespace) -> Problem:
         raise ValueError(f"--target and --groups both name the column {target!r}")
     if target is None and arguments.task in ("classification", "regression"):
         raise ValueError(f"--task {arguments.task} needs --target")
-    labels, usable = dict[str | None, Any](), np.ones(len(sheet.lines), bool)
+    labels, usable = dict[str | None, Any](), np.ones(len(sheet.grid), bool)
     for name in filter(None, (target, group)):
         labels[name], present = sheet.labels(name, as_text=name == group)
         if not present.any():
             raise ValueError(f"{sheet.source}: the column {name!r} is empty")
-        if (lost := np.array(sheet.lines)[usable & ~present]).size:
+        if (lost := sheet.grid.lines[usable & ~present]).size:
             sheet.notes.append(
                 f"left out {lost.size} of the rows for want of a value in {name!r}, first row {lost[0]}"
             )

@@ -12,8 +12,7 @@ from scipy import sparse
 
 from .reading import Sheet, add_reading_flags, read_sheet, reading_options
 from .reading.cells import TICKS, TRUTH, is_text, tidy
-from .reading.grid import SAMPLE, Grid, Row
-from .reading.layout import extent, filled
+from .reading.grid import SAMPLE, Grid, Row, extent, filled
 
 _USER_WORDS = ("user", "login", "account", "employee", "person", "member", "subject", "name", "uid", "id")
 _PERMISSION_WORDS = ("permission", "perm", "entitlement", "privilege", "resource", "right", "grant", "group")
@@ -162,7 +161,7 @@ def _from_table(sheet: Sheet) -> Permissions:
     if (wrong := np.argwhere((values != 0) & (values != 1))).size:
         row, column = wrong[0]
         raise ValueError(
-            f"{sheet.source}: row {sheet.lines[row]}, column {names[column]!r}: "
+            f"{sheet.source}: row {sheet.grid.lines[row]}, column {names[column]!r}: "
             f"{values[row, column]:g} is "
             "neither 0 nor 1; if this is a list of pairs, --ignore all but its two columns"
         )
@@ -183,12 +182,12 @@ def _named_pair(sheet: Sheet, columns: list[str]) -> list[str] | None:
         for names in (_USER_NAMES, _PERMISSION_NAMES)
     )
     if not any(_SEPARATORS.search(text) for column in permissions for text in sheet.texts(column)):
-        users = [column for column in users if len(set(sheet.texts(column))) < len(sheet.lines)]
+        users = [column for column in users if len(set(sheet.texts(column))) < len(sheet.grid)]
     return users + permissions if len(users) == len(permissions) == 1 else None
 
 
 def _is_indexed_pair(sheet: Sheet, columns: list[str]) -> bool:
-    return len(columns) == 3 and sheet.texts(columns[0]) == list(map(str, range(len(sheet.lines))))
+    return len(columns) == 3 and sheet.texts(columns[0]) == list(map(str, range(len(sheet.grid))))
 
 
 def _pair_columns(sheet: Sheet, columns: list[str]) -> list[str]:

@@ -20,6 +20,18 @@ def check_cells(count: int) -> None:
         raise ValueError(f"the table has about {count} cells, and the limit is {MAX_CELLS:.0e}; npy has none")
 
 
+def filled(row: Row) -> int:
+    return len(row) - row.count("")
+
+
+def extent(row: Row) -> int:
+    return next((i + 1 for i in range(len(row) - 1, -1, -1) if row[i]), 0)
+
+
+def padded(row: Row, width: int) -> Row:
+    return (row + [""] * width)[:width]
+
+
 def _text(cell: object) -> str:
     return f"{cell:.15g}" if isinstance(cell, float) else "" if cell is None else str(cell).strip()
 
@@ -44,7 +56,11 @@ class Grid:
         table = self.table[rows] if isinstance(rows, slice) else self.table.filter(rows)
         return replace(self, table=table, lines=self.lines[rows])
 
-    def between(self, start: int, stop: int) -> "Grid":
+    @property
+    def width(self) -> int:
+        return int(self.table.num_columns)
+
+    def columns_between(self, start: int, stop: int) -> "Grid":
         return replace(self, table=self.table.select(range(start, stop)))
 
     def texts(self, place: int) -> list[str]:
@@ -63,8 +79,9 @@ class Grid:
 
     def holds(self, cells: Row, start: int = 0) -> Bools:
         """Say which rows hold these cells and nothing else, from the column `start` on."""
-        trim, matches = require("pyarrow.compute", "learn").utf8_trim_whitespace, np.ones(len(self), bool)
-        for place, cell in zip(range(start, self.table.num_columns), chain(cells, repeat("")), strict=False):
+        trim = require("pyarrow.compute", "learn").utf8_trim_whitespace
+        matches = np.ones(len(self), bool)
+        for place, cell in zip(range(start, self.width), chain(cells, repeat("")), strict=False):
             if matches.any():
                 matches[matches] = np.asarray(trim(self.table[place].filter(matches).fill_null(""))) == cell
         return matches

@@ -12,7 +12,7 @@ import numpy as np
 from ..._types import Bools, Floats
 from .cells import MISSING_LABELS, readings, tidy
 from .columns import Columns
-from .grid import Grid, Row
+from .grid import Grid, Row, padded
 from .options import Options
 
 _ID_NAME = re.compile(
@@ -24,8 +24,12 @@ _MOST_LISTED = 20
 _INDEX, _COUNTER = "an index; --keep uses it", "an index: it counts up by one; --keep uses it"
 
 
+def _caseless(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
 def _fold(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+    return tidy(_caseless(name).replace("_", " "))
 
 
 def _list(names: Collection[str]) -> str:
@@ -34,7 +38,9 @@ def _list(names: Collection[str]) -> str:
 
 
 def _distinct(header: Row, notes: list[str]) -> list[str]:
-    names, taken, seen = [], set(header), Counter[str]()
+    names: list[str] = []
+    taken = set(header)
+    seen: Counter[str] = Counter()
     for place, text in enumerate(header):
         seen[text] += 1
         name = f"x{place}" if not text else text if seen[text] == 1 else f"{text} ({seen[text]})"
@@ -56,12 +62,11 @@ class Numbers(NamedTuple):
 
 class Sheet(Columns):
     def __init__(self, source: str, header: Row, grid: Grid, options: Options, notes: list[str]) -> None:
-        self._written = [tidy(text) for text in header + [""] * grid.table.num_columns][
-            : grid.table.num_columns
-        ]
+        self._written = padded(list(map(tidy, header)), grid.width)
         self.names = _distinct(self._written, notes)
         super().__init__(source, grid, self.names, options.decimal)
-        self.options, self.notes, self.lines, self.has_header = options, notes, grid.lines, bool(header)
+        self.options, self.notes = options, notes
+        self.has_header = bool(header)
         self.skipped: dict[str, str] = {}
 
     def find(self, wanted: str) -> str:
@@ -94,44 +99,47 @@ class Sheet(Columns):
         if not as_text and not isinstance(values := self.read(name), str):
             self._note_retyping()
             return values, ~np.isnan(values)
-        texts, spellings = self.texts(name), dict[str, str]()
-        merged = [
-            spellings.setdefault(unicodedata.normalize("NFKC", text).casefold(), text) for text in texts
-        ]
+        texts = self.texts(name)
+        spellings: dict[str, str] = {}
+        merged = [spellings.setdefault(_caseless(text), text) for text in texts]
         if changed := set(texts) - set(merged):
             self.notes.append(f"in {name!r}, ignored the letter case of {_list(sorted(changed))}")
         return np.array(merged), np.array(merged) != ""
 
-    def _measurements(self, name: str, is_kept: bool) -> Floats | str:
-        """Return a column's numbers, or the reason why they are no measurements."""
-        is_id = not is_kept and _ID_NAME.fullmatch(name)
-        if is_id and any(text and not readings(text) for text in self.texts(name)):
-            return "an ID"  # which may mix numbers and text
-        if isinstance(values := self.read(name), str) or np.isnan(values).all():
-            return values if isinstance(values, str) else "empty"
+    def _bookkeeping(self, name: str, values: Floats) -> str | None:
+        """Say if a column of numbers only counts or names the rows."""
         is_first = self.places[name] == 0
-        if (
-            not is_kept
-            and is_first
-            and self.has_header
-            and not self._written[0]
-            and np.unique(values).size == values.size
-        ):
+        if is_first and self.has_header and not self._written[0] and np.unique(values).size == values.size:
             return _INDEX
-        if is_kept or np.any(values > np.floor(values)):
-            return values
-        if is_id and not np.unique(values).size <= 2 < values.size:
+        if np.any(values > np.floor(values)):
+            return None
+        if _ID_NAME.fullmatch(name) and not np.unique(values).size <= 2 < values.size:
             return "an ID; --keep uses it"
         counts_up = values.size >= _FEWEST_COUNTED and np.all(np.diff(values) == 1)
-        return _COUNTER if counts_up and (is_first or values[0] in (0, 1)) else values
+        return _COUNTER if counts_up and (is_first or values[0] in (0, 1)) else None
+
+    def _measurements(self, name: str, is_kept: bool) -> Floats | str:
+        """Return a column's numbers, or the reason why they are no measurements."""
+        if (
+            not is_kept
+            and _ID_NAME.fullmatch(name)
+            and not all(map(readings, filter(None, self.texts(name))))
+        ):
+            return "an ID"  # which may mix numbers and text
+        if isinstance(values := self.read(name), str):
+            return values
+        if np.isnan(values).all():
+            return "empty"
+        return values if is_kept else self._bookkeeping(name, values) or values
 
     def numbers(
         self, without: Collection[str] = (), missing_ok: bool = False, remedy: str = "fill it in"
     ) -> Numbers:
         """Return the columns that hold measurements, and record in `skipped` why the others do not."""
-        ignored, kept = set(map(self.find, self.options.ignore)), set(map(self.find, self.options.keep))
+        ignored, kept = (set(map(self.find, names)) for names in (self.options.ignore, self.options.keep))
         self.skipped = {name: "--ignore" for name in self.names if name in ignored}
-        names, matrix = list[str](), np.empty((len(self.lines), len(self.names)), order="F")
+        names: list[str] = []
+        matrix = np.empty((len(self.grid), len(self.names)), order="F")
         for name in (name for name in self.names if name not in ignored and name not in without):
             if isinstance(values := self._measurements(name, is_kept=name in kept), str):
                 self.skipped[name] = values
@@ -142,7 +150,8 @@ class Sheet(Columns):
         if not names:
             why = "; ".join(f"{name!r} is {reason}" for name, reason in list(self.skipped.items())[:3])
             raise ValueError(f"{self.source}: there is no column of numbers to use{why and f' ({why})'}")
-        matrix, first_gap = matrix[:, : len(names)], None
+        matrix = matrix[:, : len(names)]
+        first_gap = None
         if (gaps := np.isnan(matrix)).any():
             row, column = divmod(int(gaps.argmax()), len(names))
             first_gap = self.where(row, names[column])
@@ -154,9 +163,8 @@ class Sheet(Columns):
         """Prefer an ID or a name to an index, which says only where a row stands."""
         unused = [name for name in self.skipped if name not in ignored]
         unused.sort(key=lambda name: self.skipped[name] in (_INDEX, _COUNTER))
-        return next(
-            (texts for texts in map(self.texts, unused) if len(set(texts) - {""}) == len(texts)), None
-        )
+        distinct = (texts for texts in map(self.texts, unused) if len(set(texts) - {""}) == len(texts))
+        return next(distinct, None)
 
     def skipped_lines(self) -> list[str]:
         lines = [f"skipped the column {name!r}: {reason}" for name, reason in self.skipped.items()]

@@ -68,11 +68,8 @@ def _decode(file: io.BytesIO, encoding: str | None, notes: list[str]) -> str:
     if encoding:
         with _failing_as(f"cannot be read as {encoding}"):
             return content.decode(encoding)
-    match = (
-        require("charset_normalizer", "learn")
-        .from_bytes(content, cp_isolation=_ENCODINGS, threshold=_CHAOS)
-        .best()
-    )
+    from_bytes = require("charset_normalizer", "learn").from_bytes
+    match = from_bytes(content, cp_isolation=_ENCODINGS, threshold=_CHAOS).best()
     if match is None:
         raise ValueError("the file is not text, xlsx, Parquet or npy; if it is text, name its --encoding")
     if match.encoding == "cp1252" and not content.isascii():
@@ -127,9 +124,8 @@ def _arff_frame(text: str) -> Any:
     from scipy.io import arff
 
     with _failing_as("the file is not readable as ARFF"):
-        return require("pandas", "learn").DataFrame(
-            arff.loadarff(io.StringIO(text.removeprefix("\ufeff"), newline=None))[0]
-        )
+        records, _ = arff.loadarff(io.StringIO(text.removeprefix("\ufeff"), newline=None))
+    return require("pandas", "learn").DataFrame(records)
 
 
 def _open(name: str, options: Options, notes: list[str], may_be_one_column: bool) -> Any:
@@ -166,11 +162,14 @@ def read_sheet(
 ) -> Sheet:
     """Read the file `name`, or standard input for "-". `hints` are names to expect in its header."""
     source = "standard input" if name == "-" else name
-    expected, notes = {hint.casefold() for hint in hints if hint}, list[str]()
+    expected = {hint.casefold() for hint in hints if hint}
+    notes: list[str] = []
     with _failing_as(source, ValueError):
         found = _open(name, options, notes, may_be_one_column=not expected)
         if isinstance(found, Grid):
-            header, grid = find_table(rearrange(trimmed(found, options), notes), options, expected, notes)
+            found = rearrange(trimmed(found, options), notes)
+            header, grid = find_table(found, options, expected, notes)
         else:
             header, grid = _typed_table(found, options.transpose)
+    require("pyarrow", "learn").default_memory_pool().release_unused()  # room for the matrix of numbers
     return Sheet(source, header, grid, options, notes)
