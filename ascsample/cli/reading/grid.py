@@ -66,6 +66,11 @@ class Grid:
     def texts(self, place: int) -> list[str]:
         return list(map(_text, self.table[place].to_pylist()))
 
+    def begins(self, place: int, pattern: str) -> Bools:
+        """Say which cells of a column begin as the regular expression does."""
+        matches = require("pyarrow.compute", "learn").match_substring_regex
+        return np.asarray(matches(self.table[place].fill_null(""), rf"^[\s\pZ]*{pattern}"))
+
     def distinct_texts(self) -> set[str]:
         columns = (column.unique().to_pylist() for column in self.table.columns if column.type == "string")
         return set(map(_text, set().union(*columns)))

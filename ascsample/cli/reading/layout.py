@@ -42,7 +42,7 @@ class _Shape:
     """What the rows in the middle of the file, which are surely data, look like."""
 
     def __init__(self, grid: Grid) -> None:
-        comments = int(np.argmin(list(map(_is_marked, grid.texts(0)))))
+        comments = int(grid.begins(0, "#").argmin())
         self.rows = rows = grid[comments:].middle()
         self.width = max(Counter(map(len, rows)).items(), key=lambda item: item[::-1])[0]
         self.filled = sorted(map(filled, rows))[len(rows) // 2]
@@ -134,8 +134,7 @@ def _even_rows(grid: Grid, header: Row, shape: _Shape, options: Options, notes: 
     needed = max(extent(row) for row in [header, *shape.rows] if len(row) <= width)
     misfits = np.asarray(grid.table[needed - 1].is_null()) | ~grid.holds([], start=width)
     if options.comment is None:
-        is_marked = np.array(list(map(_is_marked, grid.texts(0))), bool)
-        is_comment = is_marked & (misfits | (grid.holds([], start=1) & (width > 1)))
+        is_comment = grid.begins(0, "#") & (misfits | (grid.holds([], start=1) & (width > 1)))
         grid = _skip(grid, is_comment, "a comment", "--comment", notes)
         misfits = misfits[~is_comment]
     if misfit := grid[misfits][:1]:
@@ -183,7 +182,7 @@ def trimmed(grid: Grid, options: Options) -> Grid:
         grid = grid[: -options.skip_footer]
     if not grid:
         raise ValueError("the file is empty, or has no row that is not skipped")
-    while not any(grid.texts(0)):
+    while not any(grid[-1:].texts(0)) and not any(grid.texts(0)):
         grid = grid.columns_between(1, grid.width)
     return grid
 

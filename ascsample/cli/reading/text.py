@@ -109,8 +109,7 @@ def cut_text(text: str, options: Options, notes: list[str], may_be_one_column: b
     check_cells(text.count("\n") * width)
     # A last row of our own shows whether every quotation mark is closed.
     end = "\n" * (not text.endswith("\n")) + delimiter * width + "\0"
-    content = (
-        require("pyarrow", "learn").array([_unpadded(text, delimiter), end], "large_string").buffers()[-1]
-    )
+    # Arrow encodes several times as fast as Python does.
+    encoded = require("pyarrow", "learn").array([_unpadded(text, delimiter), end], "large_string")
     del text
-    return _cut(content, delimiter, width)
+    return _cut(encoded.buffers()[-1], delimiter, width)
