@@ -87,6 +87,12 @@ def _grants(sheet: Sheet, columns: list[str], layout: str) -> list[tuple[str, st
     listing = next((cell for cell in cells if _SEPARATORS.search(cell) and "=" not in cell), None)
     if listing is None or layout == "pairs":
         return list(zip(users, cells, strict=True))
+    is_cut_by_guess = sheet.grid.delimiter == " " and sheet.options.delimiter is None
+    if is_cut_by_guess and all(map(_SEPARATORS.search, cells[1:-1])):  # a title or a remark need not match
+        raise ValueError(
+            f"{sheet.source}: {sheet.where(cells.index(listing), columns[1])}: {listing[:40]!r} "
+            "may begin with the rest of a user's name; say what parts the cells with --delimiter"
+        )
     if layout == "auto" and len(set(users)) < len(users):
         sheet.notes.append(
             f"took {listing[:40]!r} and its like for one permission; --layout lists splits them"
@@ -124,7 +130,7 @@ def _ignored(sheet: Sheet) -> set[str]:
 
 def _from_pairs(sheet: Sheet, columns: list[str], layout: str) -> Permissions:
     if len(columns) != 2:
-        hint = "; --ignore all but the users and the permissions" if len(columns) > 2 else ""
+        hint = "; --ignore all but the users and permissions, or see --layout" if len(columns) > 2 else ""
         raise ValueError(
             f"{sheet.source}: as a list of pairs it needs 2 columns with values, and has {len(columns)}{hint}"
         )

@@ -8,6 +8,7 @@ import tracemalloc
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -15,7 +16,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from ascsample.cli import permissions
-from ascsample.cli.reading import Options, read_sheet, source
+from ascsample.cli.reading import Options, read_sheet, source, text
 
 FILES = Path(__file__).parents[1] / "data" / "files"
 PONDS = pd.read_csv(FILES / "table.csv.gz")
@@ -63,6 +64,25 @@ def test_lists_of_permissions(tmp_path):
     assert len(grants(FILES / "multi_value.csv", "--layout", "pairs")) == 18
 
 
+def test_a_space_in_a_users_name_is_not_taken_for_the_delimiter(tmp_path):
+    lists = {"Ann Lee": ["a", "b"], "Bo Li": ["a"], "Cy Wu": ["a", "b", "c"], "Di Ng": ["b", "c", "d", "e"]}
+    (path := tmp_path / "lists").write_text(
+        "\n".join(",".join([user, *each]) for user, each in lists.items())
+    )
+    with pytest.raises(ValueError, match=r"row 1, column 'x1': 'Lee,a,b' .* --delimiter"):
+        grants(path)
+    assert grants(path, "--delimiter", ",") == {(user, name) for user in lists for name in lists[user]}
+
+
+@pytest.mark.parametrize(
+    "content", ["ann a b c\nbo a\ncy b c\n", "Access,,,\nuser,a,b,c\nann,x,x,x\nbo,x,,\ncy,,x,x\n"]
+)
+def test_lists_between_spaces_and_ticks_under_a_title(content, tmp_path):
+    (path := tmp_path / "grants").write_text(content)
+    lists = {"ann": "abc", "bo": "a", "cy": "bc"}
+    assert grants(path) == {(user, name) for user in lists for name in lists[user]}
+
+
 def test_workbooks():
     with pytest.raises(ValueError, match="row 2, column 'b': '1,025' may have a decimal mark"):
         read("text_comma.xlsx").numbers()
@@ -77,7 +97,9 @@ def test_workbooks():
 
 
 def test_a_last_row_is_dropped_only_if_it_sums_up(tmp_path):
-    assert len(read("row_named_sum.csv").numbers().values) == 7
+    sheet = read("row_named_sum.csv")
+    assert len(sheet.numbers().values) == 7
+    assert sheet.notes[0].startswith("kept row 8")
     (path := tmp_path / "sum.csv").write_text(
         (FILES / "row_named_sum.csv").read_text().replace("1.2,2.2", "11,13.5")
     )
@@ -136,6 +158,75 @@ def test_rows_with_missing_values_can_be_dropped(command):
     assert pd.read_csv("labels.csv")["row"][:4].tolist() == [1, 23, 31, 40]
 
 
+def sheet_of(folder, content, **options):
+    (path := folder / "table").write_bytes(content.encode() if isinstance(content, str) else content)
+    return read(path, **options)
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("a b\n1,5 2,25\n3,5 4,75\n", {"a": [1.5, 3.5], "b": [2.25, 4.75]}),
+        ("a   b\n1,200.5   2\n3,400.5   4\n", {"a": [1200.5, 3400.5], "b": [2, 4]}),
+        ("Results\na\n1.5\n2\n", {"a": [1.5, 2]}),
+        ("a\n1.200,5\n3.400,25\n", {"a": [1200.5, 3400.25]}),
+        ("a\tb\n1,5\t1.234\n2\t3.456\n3\t1.000\n", {"a": [1.5, 2, 3], "b": [1234, 3456, 1000]}),
+        ('a, k\n1.5, "x\ny"\n2, "x, y"\n3, "x\ny"\n', {"a": [1.5, 2, 3]}),
+        ("# a remark\n" * 100 + "a,b\n1,2\n3,4.5\n", {"a": [1, 3], "b": [2, 4.5]}),
+        ("a,b\nr,1,2\ns,3,4\na,b\nt,5,6\nu,7,8\n", {"a": [1, 3, 5, 7], "b": [2, 4, 6, 8]}),
+        ("k,2001,2002\nr,1.5,2\ns,3,5\nTotal,4.5,7\nMean,2.25,3.5\n", {"2001": [1.5, 3], "2002": [2, 5]}),
+    ],
+)
+def test_layouts_that_mislead(content, expected, tmp_path):
+    table = sheet_of(tmp_path, content).numbers()
+    assert dict(zip(table.names, table.values.T.tolist(), strict=True)) == expected
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("row", ["x|x", "$-1.5|$-2.5", "?|?"])
+def test_tables_of_signs_keep_their_encoding(row, encoding, tmp_path):
+    sheet = sheet_of(tmp_path, ("ÄÖÜ|m²\n" + f"{row}\n" * 5).encode(encoding), header="yes")
+    assert (sheet.names, sheet.grid.rows()[-1]) == (["ÄÖÜ", "m²"], row.split("|"))
+
+
+def test_other_encodings_do_not_pass_for_utf_16(tmp_path):
+    with pytest.raises(ValueError, match="name its --encoding"):
+        sheet_of(tmp_path, "高さ,重さ\n1.5,2\n3,4\n".encode("shift_jis"))
+
+
+def test_unsaved_formulas_at_the_edges(tmp_path):
+    def book(*rows):
+        workbook = openpyxl.Workbook()
+        for row in rows:
+            workbook.active.append(row)
+        workbook.save(content := io.BytesIO())
+        return sheet_of(tmp_path, content.getvalue())
+
+    with_total = book(["k", "a"], ["r", 1.5], ["s", 2], ["Total", "=SUM(B2:B3)"])
+    assert with_total.numbers().values.tolist() == [[1.5], [2]]
+    with pytest.raises(ValueError, match="row 1, column 'x2' holds a formula"):
+        book([1.5, 2, "=A1"], [3, 4, "=A2"]).numbers()
+
+
+def test_typed_numbers_say_nothing_of_the_decimal_mark_in_text(tmp_path):
+    pd.DataFrame({"a": [0.13, 0.5], "b": ["1,025", "2"]}).to_parquet(path := tmp_path / "t.parquet")
+    with pytest.raises(ValueError, match="row 1, column 'b': '1,025' may have"):
+        read(path).numbers()
+    assert read(path, decimal=",").numbers().values.tolist() == [[0.13, 1.025], [0.5, 2]]
+
+
+def test_a_text_of_many_blocks(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "_BLOCK", 256)
+    values = np.random.default_rng(0).normal(size=(300, 2))
+    lines = [f'{a!r};{b!r};"x\ny"'.replace(".", ",") for a, b in values.tolist()]
+    content = "\n".join(["Title", "a;b;k", *lines[:200], "# a remark", "", *lines[200:]])
+    sheet = sheet_of(tmp_path, content)
+    assert_array_equal(sheet.numbers().values, values)
+    assert sheet.grid.lines[[0, 199, 200, -1]].tolist() == [3, 202, 205, 304]
+    with pytest.raises(ValueError, match="a quotation mark is never closed"):
+        sheet_of(tmp_path, 'a,b\n1,"2\n' + "3,4\n" * 300)
+
+
 WAYS = st.fixed_dictionaries(
     {
         "delimiter": st.sampled_from([",", ";", "\t", "xlsx"]),
@@ -166,8 +257,8 @@ def save(path, header, rows, *, delimiter, encoding, line_end, title, empty_rows
             [repr(cell).replace(".", ",") if isinstance(cell, float) else cell for cell in row]
             for row in rows
         ]
-    csv.writer(text := io.StringIO(), delimiter=delimiter, lineterminator=line_end).writerows(rows)
-    path.write_bytes(text.getvalue().encode(encoding))
+    csv.writer(lines := io.StringIO(), delimiter=delimiter, lineterminator=line_end).writerows(rows)
+    path.write_bytes(lines.getvalue().encode(encoding))
     return str(path)
 
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from ..._types import Bools
-from .cells import is_text, readings
+from .cells import TICKS, UNSAVED, is_text, readings
 from .grid import SAMPLE, Grid, Row, extent, filled, padded
 from .options import Options
 
@@ -29,13 +29,14 @@ def _is_words(row: Row) -> bool:
 
 
 def _holds_numbers(body: Sequence[Row], place: int) -> bool:
-    cells = [row[place] for row in body if place < len(row)]
+    cells = [row[place] for row in body if place < len(row) and row[place] not in TICKS]
     words = sum(map(is_text, cells))
     return not words or 2 * words < sum(bool(readings(cell)) for cell in cells)
 
 
 def _heads_numbers(row: Row, body: Sequence[Row]) -> bool:
-    return any(is_text(cell) and _holds_numbers(body, place) for place, cell in enumerate(row))
+    names = (place for place, cell in enumerate(row) if is_text(cell) and cell not in TICKS)
+    return any(_holds_numbers(body, place) for place in names)
 
 
 class _Shape:
@@ -97,7 +98,7 @@ def _is_units(row: Row, *body: Row) -> bool:
 
 
 def _sums_up(row: Row, records: Grid, is_sum: bool) -> bool:
-    """Whether one of the row's numbers is the sum, the count or the mean of its column."""
+    """Whether one of the row's cells is the sum, the count or the mean of its column, or a formula."""
     for place, cell in enumerate(row[:SAMPLE]):
         for mark, stated in readings(cell).items():
             values = [found[mark].value for found in map(readings, records.texts(place)) if mark in found]
@@ -105,7 +106,7 @@ def _sums_up(row: Row, records: Grid, is_sum: bool) -> bool:
                 results = [np.sum(part), len(part)] if is_sum else [np.mean(part)]
                 if np.isclose(stated.value, results, rtol=_ROUNDED, atol=_ROUNDED).any():
                     return True
-    return False
+    return UNSAVED in row
 
 
 def _ends_in_footer(grid: Grid, shape: _Shape, notes: list[str]) -> bool:

@@ -25,7 +25,6 @@ from .text import cut_text
 MAX_BYTES = 10**9
 _PIECE = 2**24
 _HEAD = 2**18  # bytes in which a format must show itself, since comments may stand before ARFF's @relation
-_CHAOS = 0.8  # to charset_normalizer, a table full of signs such as $-1.5 looks more garbled than prose
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
@@ -68,8 +67,14 @@ def _decode(file: io.BytesIO, encoding: str | None, notes: list[str]) -> str:
     if encoding:
         with _failing_as(f"cannot be read as {encoding}"):
             return content.decode(encoding)
-    from_bytes = require("charset_normalizer", "learn").from_bytes
-    match = from_bytes(content, cp_isolation=_ENCODINGS, threshold=_CHAOS).best()
+    # The library's measure of garbled prose would reject tables of signs such as x|x, and it can take any
+    # bytes for one line of Chinese. Bytes that are valid Unicode are hardly ever meant as Windows-1252.
+    matches = require("charset_normalizer", "learn").from_bytes(
+        content, cp_isolation=_ENCODINGS, threshold=np.inf
+    )
+    has_lines = re.search(b"[\r\n]", content)
+    readable = (match for match in matches if not has_lines or re.search("[\r\n]", str(match)))
+    match = min(readable, key=lambda match: match.encoding == "cp1252", default=None)
     if match is None:
         raise ValueError("the file is not text, xlsx, Parquet or npy; if it is text, name its --encoding")
     if match.encoding == "cp1252" and not content.isascii():
@@ -94,7 +99,7 @@ def _workbook_text(file: io.BytesIO, wanted: str | None, notes: list[str]) -> st
     if wanted is None and len(book.sheet_names) > 1:
         notes.append(f"read the sheet {name!r}, the largest visible one; --sheet names another")
     cells = sheets[name].map(stored_text)
-    if (cells == "").any(axis=None):
+    if cells.shape != (formulas[name].max_row, formulas[name].max_column) or (cells == "").any(axis=None):
         for saved, written in zip(*(chain(*each[name].rows) for each in (book.book, formulas)), strict=False):
             if written.data_type == "f" and saved.value is None and saved.data_type == "n":
                 cells.loc[written.row - 1, written.column - 1] = UNSAVED

@@ -33,13 +33,14 @@ def _usual_width(sample: str, delimiter: str) -> tuple[int, float]:
     return next(shares, (1, 0.0))
 
 
-def _guess_delimiter(sample: str) -> str:
+def _guess_delimiter(sample: str, may_be_one_column: bool) -> str:
     shares = {delimiter: _usual_width(sample, delimiter)[1] for delimiter in _DELIMITERS}
     with_commas = (word.strip('"') for word in sample.split() if "," in word)
     if shares[" "] > shares[","] and ", " not in sample and all(map(readings, with_commas)):
         shares[","] = 0  # its commas are all inside numbers
     if (best := max(shares.values())) <= 0.5:
-        return max(_DELIMITERS.strip(" "), key=shares.__getitem__)
+        mark = max(_DELIMITERS.strip(" "), key=shares.__getitem__)
+        return mark if shares[mark] or may_be_one_column else " "
     return next(delimiter for delimiter, share in shares.items() if share >= _NEARLY_AS_REGULAR * best)
 
 
@@ -92,7 +93,9 @@ def cut_text(text: str, options: Options, notes: list[str], may_be_one_column: b
     text = re.sub("\r+\n|\r", "\n", text) if "\r" in text else text
     if "\0" in text:
         row = text.count("\n", 0, text.index("\0")) + 1
-        raise ValueError(f"row {row} holds a NUL character, so the file is damaged or is not text")
+        raise ValueError(
+            f"row {row} holds a NUL character, so this is damaged, or not text, xlsx, Parquet or npy"
+        )
     declared = re.match(r'"?sep=([ -~\t])"? *\n', text, re.IGNORECASE)
     if skipped := options.skip_rows or bool(declared):
         text = re.sub(r".*\n|.+", "\n", text, count=skipped)
@@ -104,7 +107,7 @@ def cut_text(text: str, options: Options, notes: list[str], may_be_one_column: b
     if not delimiter and may_be_one_column and _is_one_column(top):
         notes.append("read one column, whose commas are decimal marks; --delimiter , reads two")
         delimiter = "|"
-    delimiter = delimiter or _guess_delimiter(sample)
+    delimiter = delimiter or _guess_delimiter(sample, may_be_one_column)
     width = _usual_width(sample, delimiter)[0]
     check_cells(text.count("\n") * width)
     # A last row of our own shows whether every quotation mark is closed.
