@@ -75,7 +75,8 @@ def test_a_space_in_a_users_name_is_not_taken_for_the_delimiter(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "content", ["ann a b c\nbo a\ncy b c\n", "Access,,,\nuser,a,b,c\nann,x,x,x\nbo,x,,\ncy,,x,x\n"]
+    "content",
+    ["ann a b c\nbo a\ncy b c\n", "Access,,,\nuser,a,b,c\nann,x,x,x\nbo,x,,\ncy,,x,x\nTotal,2,2,2\n"],
 )
 def test_lists_between_spaces_and_ticks_under_a_title(content, tmp_path):
     (path := tmp_path / "grants").write_text(content)

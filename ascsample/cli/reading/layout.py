@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from ..._types import Bools
-from .cells import TICKS, UNSAVED, is_text, readings
+from .cells import TICKS, TRUTH, UNSAVED, is_text, readings
 from .grid import SAMPLE, Grid, Row, extent, filled, padded
 from .options import Options
 
@@ -101,7 +101,9 @@ def _sums_up(row: Row, records: Grid, is_sum: bool) -> bool:
     """Whether one of the row's cells is the sum, the count or the mean of its column, or a formula."""
     for place, cell in enumerate(row[:SAMPLE]):
         for mark, stated in readings(cell).items():
-            values = [found[mark].value for found in map(readings, records.texts(place)) if mark in found]
+            texts = records.texts(place)
+            values = [found[mark].value for found in map(readings, texts) if mark in found]
+            values = values or [TRUTH.get(text.casefold(), text in TICKS) for text in texts]
             for part in filter(None, [values, values[1:]]):  # the first may be a header, such as a year
                 results = [np.sum(part), len(part)] if is_sum else [np.mean(part)]
                 if np.isclose(stated.value, results, rtol=_ROUNDED, atol=_ROUNDED).any():
