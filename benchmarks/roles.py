@@ -66,7 +66,7 @@ def main():
         "multiple has most capacity, of 10",
         "roles chosen",
     ]
-    common.publish("roles", header, [synthetic_row(noise) for noise in (0.1, 0.4, 0.6, 1.0)])
+    common.publish("roles", header, [synthetic_row(noise) for noise in (0.02, 0.1, 0.4, 0.6, 1.0)])
     for folder in (Path(word).resolve() for word in sys.argv[1:] if not word.startswith("-")):
         rows = [
             real_row(folder / f"{name}.txt") for name in ("healthcare", "domino", "firewall1", "customer")

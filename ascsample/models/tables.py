@@ -53,19 +53,23 @@ def clear_peak(scores: Floats) -> int:
     return top if means[top] > GATE * standard_error(scores[top]) + 1e-9 else 0
 
 
-def simplest_near_best(scores: Floats, errors: float) -> tuple[int, str]:
+def simplest_near_best(scores: Floats, errors: float, least_gain: float = 0.0) -> tuple[int, str]:
     """Choose among candidates by their scores for each row, shape (candidates, rows).
 
     Candidate 0 is the empty model. Return the first within so many standard errors of the best,
-    in the differences row by row, and the reason.
+    in the differences row by row, or within `least_gain` of it over all rows together; and the reason.
     """
     means, top = scores.mean(axis=1), clear_peak(scores)
     if not top:
         return 0, f"no candidate's capacity is {GATE:g} standard errors above 0"
-    near = means[top] - means <= errors * standard_error(scores[top] - scores) + 1e-9
+    losses = means[top] - means
+    is_within_error = losses <= errors * standard_error(scores[top] - scores) + 1e-9
+    near = is_within_error | (losses * scores.shape[1] < least_gain)
     choice = 1 + int(np.argmax(near[1:]))
     if choice == top:
         return choice, "it has the greatest capacity"
+    if not is_within_error[choice]:
+        return choice, f"no larger one gains {least_gain:.1f} nats over all rows together"
     return (
         choice,
         f"it is the smallest within {errors:g} standard error{'s' * (errors != 1)} of the greatest capacity",

@@ -161,3 +161,10 @@ def test_numbered_pairs_and_the_prediction_figure(command):
     assert errors["4 roles, 1 a user"] < 0.05 < errors["column majority"]
     assert "needs --roles" in command.refusal("figures", "role_prediction")
     assert "role sets" in command.refusal("roles", "access.txt", "--max-roles", "150")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_clean_table_gets_its_rare_role_and_no_spare_one(seed):
+    held = np.repeat(np.arange(4), [98, 98, 98, 6])
+    flips = np.random.default_rng(seed).random((300, 24)) < 0.01
+    assert asc.select_roles(np.kron(np.eye(4), np.ones(6))[held] != flips, rng=seed).best == 4

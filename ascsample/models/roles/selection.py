@@ -79,7 +79,9 @@ def select_roles(
             results.append(result)
             advance(1)
     scores = np.array([result[0] for result in results])
-    choice, reason = simplest_near_best(scores, 1)
+    # On a clean table a spare role gains very little, but so evenly that no standard error covers it.
+    one_users_own_role = np.log(held_out.shape[0])
+    choice, reason = simplest_near_best(scores, errors=1, least_gain=one_users_own_role)
     warn_at_limit(choice + 1, limit, "max_roles")
     everyone = Users(matrix)
     refit = anneal(
