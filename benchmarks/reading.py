@@ -22,8 +22,8 @@ FORMS = {
 }
 
 
-def write(path, rows, extra, options):
-    values = np.random.default_rng(1000).normal(size=(rows, 200)).round(4)
+def write(path, rows, extra, options, columns=200):
+    values = np.random.default_rng(1000).normal(size=(rows, columns)).round(4)
     pd.DataFrame(values).add_prefix("x").assign(**extra).to_csv(path, index=False, **options)
     return str(path)
 
@@ -58,6 +58,7 @@ if __name__ == "__main__":
         cores = os.sched_getaffinity(0)
         os.sched_setaffinity(0, [min(cores)])
         rows = [beside_pandas(name, write(large, 50_000, *form), form[1]) for name, form in FORMS.items()]
+        rows.append(beside_pandas("wide: 100 × 20,000", write(large, 100, {}, {}, columns=20_000), {}))
         os.sched_setaffinity(0, cores)
         rows.append(beside_pandas("clean, on all cores", write(large, 50_000, {}, {}), {}))
         common.publish(

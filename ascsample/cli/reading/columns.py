@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._optional import require
 from ..._types import Floats
-from .cells import MISSING_NUMBERS, TRUTH, UNSAVED, readings
+from .cells import MISSING_NUMBERS, TRUTH, UNSAVED, readings, tidy
 from .grid import Grid
 
 _EVIDENCE = 3000  # cells in which a file's decimal mark is looked for first
@@ -118,7 +118,7 @@ class Columns:
             self.retyped.setdefault("read yes and true as 1, no and false as 0", []).append(name)
         if words := [cell for cell in counts if cell not in meanings and not readings(cell)]:
             if sum(map(counts.__getitem__, words)) >= sum(map(counts.__getitem__, numbers)):
-                return f"text, such as {words[0][:20]!r}"
+                return f"text, such as {tidy(words[0])[:20]!r}"
             raise self._refusal(name, words[0], "is not a number; correct it, or --ignore the column")
         meanings |= self._values(name, numbers)
         return np.array([meanings[cell] for cell in cells])

@@ -13,6 +13,7 @@ from ..._types import Bools, Ints
 Row = list[str]
 MAX_CELLS = 5 * 10**7
 SAMPLE = 30  # rows that a guess looks at
+_WIDE = 1000  # from so many columns on, fewer rows tell enough, and save most of the time
 
 
 def check_cells(count: int) -> None:
@@ -79,8 +80,11 @@ class Grid:
         rows = zip(*self.table.to_pydict().values(), strict=True)
         return [[str(cell).strip() for cell in row if cell is not None] for row in rows]
 
+    def head(self) -> list[Row]:
+        return self[: SAMPLE if self.width < _WIDE else SAMPLE // 5].rows()
+
     def middle(self) -> list[Row]:
-        return self[len(self) // 2 :][:SAMPLE].rows()
+        return self[len(self) // 2 :].head()
 
     def holds(self, cells: Row, start: int = 0) -> Bools:
         """Say which rows hold these cells and nothing else, from the column `start` on."""

@@ -162,7 +162,7 @@ def _transposed(grid: Grid, shape: _Shape, options: Options, notes: list[str]) -
 def _split_header(
     grid: Grid, shape: _Shape, options: Options, hints: Collection[str], notes: list[str]
 ) -> tuple[Row, Grid]:
-    first, *below = grid[:SAMPLE].rows()
+    first, *below = grid.head()
     header = shape.completed(first)
     if options.header == "no":
         return [], grid
@@ -193,7 +193,7 @@ def trimmed(grid: Grid, options: Options) -> Grid:
 def find_table(grid: Grid, options: Options, hints: Collection[str], notes: list[str]) -> tuple[Row, Grid]:
     """Return the names of the columns, if they have any, and the rows of data. `hints` mark a header."""
     shape = _Shape(grid)
-    while options.skip_rows is None and len(grid) > 1 and shape.is_title(*grid[:SAMPLE].rows()):
+    while options.skip_rows is None and len(grid) > 1 and shape.is_title(*grid.head()):
         grid = _skip(grid, slice(1), "above the table", "--skip-rows", notes)
     while options.skip_footer is None and len(grid) > 2 and _ends_in_footer(grid, shape, notes):
         grid = _skip(grid, slice(-1, None), "below the table", "--skip-footer", notes)
