@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from .. import _checks
 from .._kernels.random import root_key
+from .._montecarlo.averaging import Advance
 from .._montecarlo.least import least_reaching
 from .._output.progress import progress_bar
 from .._results import Capacity, Frozen
@@ -23,8 +24,6 @@ from .search import capacity_work, find_capacity
 TARGETS = ("capacity", "overlap", "exact")
 _USUAL_CANDIDATES = 4  # that need the full precision
 _SUREST = 1 - 1e-6  # a chance of exact recovery is not known closely enough to plan for more
-
-Advance = Callable[[int], object]
 
 
 class OutOfReach(ValueError):

@@ -62,10 +62,10 @@ class Boundaries(NamedTuple):
     def evidence(self) -> Floats:
         return self.loss_inside - self.loss_between
 
-    def weakest(self, strengths: Floats) -> Floats:
-        """Return for each cluster the least of its boundaries' `strengths`."""
+    def weakest(self) -> Floats:
+        """Return for each cluster the least of its boundaries' evidence."""
         least = np.full(self.clusters, np.inf)
-        np.minimum.at(least, self.pairs, strengths[:, None])
+        np.minimum.at(least, self.pairs, self.evidence[:, None])
         return least
 
     def groups(self, is_real: Bools) -> Ints:

@@ -49,7 +49,7 @@ class Judged:
 
     @property
     def total_evidence(self) -> float:
-        return float(self.boundaries.weakest(self.boundaries.evidence).sum())
+        return float(self.boundaries.weakest().sum())
 
     @cached_property
     def clarity(self) -> float:

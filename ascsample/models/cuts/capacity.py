@@ -101,10 +101,7 @@ def _sampled(
     default = default_betas(graphs)
     betas = default if grid is None else grid
     coarse = np.union1d(betas, default[default < betas.max()])
-    three = [
-        as_graph(g, 0.0 if balanced else mean_weight(g), balanced)
-        for g in (*graphs, sparse.csr_array(sum(graphs)))
-    ]
+    three = [as_graph(g, balanced) for g in (*graphs, sparse.csr_array(sum(graphs)))]
     schedules = list(
         ordered_map(lambda i: refined_schedule(three[i], coarse, size, child_key(key, i)), range(3), threads)
     )

@@ -10,7 +10,7 @@ from ..._kernels.jit import lean_kernel
 from ..._kernels.random import child_generator, child_key, random_below
 from ..._montecarlo.threads import ordered_map
 from ..._types import Bools, Floats, Ints
-from .tempering import anneal, as_graph, default_betas, mean_weight
+from .tempering import anneal, as_graph, default_betas
 
 REWIRINGS = 99
 _SWAPS_PER_EDGE = 5
@@ -86,8 +86,7 @@ def cut_pvalue(graph: Any, balanced: bool, key: np.uint64, threads: int) -> floa
     factors = _vertex_factors(ends, weights, n)
 
     def lightest(candidate: Any, stream: np.uint64) -> float:
-        prepared = as_graph(candidate, 0.0 if balanced else mean_weight(candidate), balanced)
-        return anneal(prepared, betas, _POPULATION, stream).best_cost
+        return anneal(as_graph(candidate, balanced), betas, _POPULATION, stream).best_cost
 
     def lightest_of_copies(number: int) -> list[float]:
         stream = child_key(key, number)

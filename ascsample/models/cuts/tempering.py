@@ -48,7 +48,8 @@ def default_betas(graphs: list[Any]) -> Floats:
     return np.append(0.0, octaves(2 / math.sqrt(n * max(variance, 1e-12 * size**2)), 5, 3.5, 4))
 
 
-def as_graph(matrix: Any, offset: float, balanced: bool) -> Graph:
+def as_graph(matrix: Any, balanced: bool) -> Graph:
+    offset = 0.0 if balanced else mean_weight(matrix)
     matrix.sort_indices()
     return Graph(
         matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data, offset, balanced
