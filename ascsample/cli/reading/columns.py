@@ -35,9 +35,8 @@ def _plain_numbers(cells: Any, mark: str) -> Floats | None:
         return np.asarray(cells.cast("float64"))
     with suppress(arrow.ArrowException):
         cells = compute.utf8_trim_whitespace(cells)
-        return np.asarray(
-            compute.if_else(compute.is_in(cells, arrow.array(["", "NA"])), None, cells).cast("float64")
-        )
+        is_gap = compute.is_in(cells, arrow.array(["", "NA"]))
+        return np.asarray(compute.if_else(is_gap, None, cells).cast("float64"))
     return None
 
 

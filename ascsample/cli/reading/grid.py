@@ -67,10 +67,10 @@ class Grid:
     def texts(self, place: int) -> list[str]:
         return list(map(_text, self.table[place].to_pylist()))
 
-    def begins(self, place: int, pattern: str) -> Bools:
-        """Say which cells of a column begin as the regular expression does."""
+    def marked(self) -> Bools:
+        """Say which rows begin with #."""
         matches = require("pyarrow.compute", "learn").match_substring_regex
-        return np.asarray(matches(self.table[place].fill_null(""), rf"^[\s\pZ]*{pattern}"))
+        return np.asarray(matches(self.table[0].fill_null(""), r"^[\s\pZ]*#"))
 
     def distinct_texts(self) -> set[str]:
         columns = (column.unique().to_pylist() for column in self.table.columns if column.type == "string")

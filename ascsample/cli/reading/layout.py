@@ -43,7 +43,7 @@ class _Shape:
     """What the rows in the middle of the file, which are surely data, look like."""
 
     def __init__(self, grid: Grid) -> None:
-        comments = int(grid.begins(0, "#").argmin())
+        comments = int(grid.marked().argmin())
         self.rows = rows = grid[comments:].middle()
         self.width = max(Counter(map(len, rows)).items(), key=lambda item: item[::-1])[0]
         self.filled = sorted(map(filled, rows))[len(rows) // 2]
@@ -137,7 +137,7 @@ def _even_rows(grid: Grid, header: Row, shape: _Shape, options: Options, notes: 
     needed = max(extent(row) for row in [header, *shape.rows] if len(row) <= width)
     misfits = np.asarray(grid.table[needed - 1].is_null()) | ~grid.holds([], start=width)
     if options.comment is None:
-        is_comment = grid.begins(0, "#") & (misfits | (grid.holds([], start=1) & (width > 1)))
+        is_comment = grid.marked() & (misfits | (grid.holds([], start=1) & (width > 1)))
         grid = _skip(grid, is_comment, "a comment", "--comment", notes)
         misfits = misfits[~is_comment]
     if misfit := grid[misfits][:1]:

@@ -44,8 +44,9 @@ def _guess_delimiter(sample: str, may_be_one_column: bool) -> str:
     return next(delimiter for delimiter, share in shares.items() if share >= _NEARLY_AS_REGULAR * best)
 
 
-def _is_one_column(top: list[str]) -> bool:
+def _is_one_column(text: str) -> bool:
     """Whether lines such as 1,5 hold decimal commas: they stand right under one name, or are like 3,05."""
+    top = [line[0].strip() for line in islice(re.finditer(r".*\n|.+", text), 2 * SAMPLE)]
     is_number = re.compile(r"[-+]?\d+((\.\d{3})*,\d+)?([eE][-+]?\d+|%)?").fullmatch
     start = next((place for place, line in enumerate(top) if is_number(line)), len(top))
     name = top[start - 1] if start else ""
@@ -86,16 +87,20 @@ def _cut(content: Any, delimiter: str, width: int) -> Grid:
     return Grid(table, lines, delimiter)
 
 
-def cut_text(text: str, options: Options, notes: list[str], may_be_one_column: bool = False) -> Grid:
-    """Rows that the options skip are emptied, so that the others keep their numbers."""
-    csv.field_size_limit(_BLOCK)
-    text = text.rstrip("\x1a\0").replace("\ufeff", "").replace("\u200b", "")  # end marks, and invisible ones
+def _cleaned(text: str) -> str:
+    """Remove end-of-file marks and invisible characters, and give all lines one ending."""
+    text = text.rstrip("\x1a\0").replace("\ufeff", "").replace("\u200b", "")
     text = re.sub("\r+\n|\r", "\n", text) if "\r" in text else text
     if "\0" in text:
         row = text.count("\n", 0, text.index("\0")) + 1
-        raise ValueError(
-            f"row {row} holds a NUL character, so this is damaged, or not text, xlsx, Parquet or npy"
-        )
+        raise ValueError(f"row {row} holds a NUL, so the file is damaged or not text, xlsx, Parquet or npy")
+    return text
+
+
+def cut_text(text: str, options: Options, notes: list[str], may_be_one_column: bool = False) -> Grid:
+    """Rows that the options skip are emptied, so that the others keep their numbers."""
+    csv.field_size_limit(_BLOCK)
+    text = _cleaned(text)
     declared = re.match(r'"?sep=([ -~\t])"? *\n', text, re.IGNORECASE)
     if skipped := options.skip_rows or bool(declared):
         text = re.sub(r".*\n|.+", "\n", text, count=skipped)
@@ -103,8 +108,7 @@ def cut_text(text: str, options: Options, notes: list[str], may_be_one_column: b
         text = re.sub(f"(?m)^{re.escape(options.comment)}.*", "", text)
     sample = "\n".join(line[0] for line in islice(re.finditer(r"(?m)^(?!#).*\S.*", text), 2 * SAMPLE))
     delimiter = options.delimiter or (declared[1] if declared else "")
-    top = [line[0].strip() for line in islice(re.finditer(r".*\n|.+", text), 2 * SAMPLE)]
-    if not delimiter and may_be_one_column and _is_one_column(top):
+    if not delimiter and may_be_one_column and _is_one_column(text):
         notes.append("read one column, whose commas are decimal marks; --delimiter , reads two")
         delimiter = "|"
     delimiter = delimiter or _guess_delimiter(sample, may_be_one_column)
