@@ -94,7 +94,8 @@ def _is_header(row: Row, body: list[Row], hints: Collection[str]) -> bool:
 
 def _is_units(row: Row, *body: Row) -> bool:
     has_numbers_below = len(body) > 2 and sum(bool(readings(cell)) for cell in body[0]) > 1
-    return has_numbers_below and not any(map(readings, row)) and _heads_numbers(row, body)
+    names_units = _heads_numbers(row, body) or set(row) <= {"", "-"}  # a dash stands for no unit
+    return has_numbers_below and names_units and not any(map(readings, row))
 
 
 def _sums_up(row: Row, records: Grid, is_sum: bool) -> bool:
