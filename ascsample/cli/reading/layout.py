@@ -13,6 +13,7 @@ from .grid import SAMPLE, Grid, Row, extent, filled, padded
 from .options import Options
 
 _SUMMARY = re.compile(r"(grand |sub)?((?P<sum>totals?|sum|summe|gesamt)|average|mean)\s*:?", re.IGNORECASE)
+_LONG_COUNT = 4  # so many numbers in a record hardly count up by chance
 _ROUNDED = 0.01  # how far a total may be from the sum of the rounded values above it
 
 
@@ -39,6 +40,14 @@ def _heads_numbers(row: Row, body: Sequence[Row]) -> bool:
     return any(_holds_numbers(body, place) for place in names)
 
 
+def _counts_up(row: Row) -> bool:
+    """Whether the cells go as 0, 1, 2, … or as years do, past one name; or past any, if the count is long."""
+    numbers = [cell for cell in row if cell and not is_text(cell)]
+    cells = numbers if len(numbers) >= _LONG_COUNT else row if row[0].isdecimal() else row[1:]
+    is_whole = len(cells) > 1 and all(map(str.isdecimal, cells))
+    return is_whole and all(int(b) == int(a) + 1 for a, b in pairwise(cells))
+
+
 class _Shape:
     """What the rows in the middle of the file, which are surely data, look like."""
 
@@ -63,7 +72,8 @@ class _Shape:
         return [row[0].removeprefix("# "), *row[1:]]
 
     def is_title(self, row: Row, second: Row, *below: Row) -> bool:
-        if _is_words(second) and _heads_numbers(second, below):
+        is_years = self.width > _LONG_COUNT and filled(row) <= 2 and _counts_up(second)
+        if is_years or (_is_words(second) and _heads_numbers(second, below)):
             is_lesser = len(row) != self.width or filled(row) < max(filled(second), 2)
             return is_lesser or _is_marked(row[0]) or self.is_prose(row)
         if _is_marked(row[0]):
@@ -75,16 +85,10 @@ class _Shape:
         return self.is_prose(row) and extent(row) < self.width and (filled(row) == 1 or not self.has_labels)
 
 
-def _counts_up(row: Row) -> bool:
-    cells = row if row[0].isdecimal() else row[1:]
-    is_whole = len(cells) > 1 and all(map(str.isdecimal, cells))
-    return is_whole and all(int(b) == int(a) + 1 for a, b in pairwise(cells))
-
-
 def _is_header(row: Row, body: list[Row], hints: Collection[str]) -> bool:
     if _heads_numbers(row, body) or any(cell.casefold() in hints and is_text(cell) for cell in row):
         return True
-    if _counts_up(row) and not any(map(_counts_up, body)):  # as 0, 1, 2, … or as years do
+    if _counts_up(row) and not any(map(_counts_up, body)):
         numbers = (cell for other in body for cell in other if readings(cell))
         return len(row) > 3 or not row[0] or not all(cell.lstrip("-").isdecimal() for cell in numbers)
     # In a table of nothing but labels, a header is a row whose cells do not come again.
