@@ -77,7 +77,7 @@ def _as_pairs(layout: str, grid: Grid, notes: list[str]) -> Grid:
 def _identifiers(sheet: Sheet, column: str) -> list[str]:
     """Return a column of names, none of which may be empty. Even NA can be a name."""
     if "" in (cells := sheet.cells(column)):
-        raise ValueError(f"{sheet.source}: {sheet.where(cells.index(''), column)}: a name is missing")
+        raise sheet.refusal(cells.index(""), column, "a name is missing")
     return list(map(tidy, cells))
 
 
@@ -89,10 +89,8 @@ def _grants(sheet: Sheet, columns: list[str], layout: str) -> list[tuple[str, st
         return list(zip(users, cells, strict=True))
     is_cut_by_guess = sheet.grid.delimiter == " " and sheet.options.delimiter is None
     if is_cut_by_guess and all(map(_SEPARATORS.search, cells[1:-1])):  # a title or a remark need not match
-        raise ValueError(
-            f"{sheet.source}: {sheet.where(cells.index(listing), columns[1])}: {listing[:40]!r} "
-            "may begin with the rest of a user's name; say what parts the cells with --delimiter"
-        )
+        cause = "may begin with the rest of a user's name; say what parts the cells with --delimiter"
+        raise sheet.refusal(cells.index(listing), columns[1], f"{listing[:40]!r} {cause}")
     if layout == "auto" and len(set(users)) < len(users):
         sheet.notes.append(
             f"took {listing[:40]!r} and its like for one permission; --layout lists splits them"
@@ -111,8 +109,7 @@ def _grants(sheet: Sheet, columns: list[str], layout: str) -> list[tuple[str, st
 
 def _read_ticks(sheet: Sheet) -> None:
     """In a table of ticks, read x or ✓ as 1; and an empty cell as 0, if no cell says 0."""
-    ignored = _ignored(sheet)
-    cells = {name: set(sheet.cells(name)) for name in sheet.names if name not in ignored}
+    cells = {name: set(sheet.cells(name)) for name in sheet.names if name not in sheet.ignored}
     flags = [name for name, distinct in cells.items() if {""} != distinct <= {"", "0", "1", *TICKS}]
     marks = set().union(*map(cells.__getitem__, flags))
     blank = np.nan if "0" in marks else 0.0
@@ -122,10 +119,6 @@ def _read_ticks(sheet: Sheet) -> None:
                 [float(cell != "0") if cell else blank for cell in sheet.cells(name)]
             )
         sheet.notes.append("read ticks as 1 and empty cells as 0")
-
-
-def _ignored(sheet: Sheet) -> set[str]:
-    return {sheet.find(column) for column in sheet.options.ignore}
 
 
 def _from_pairs(sheet: Sheet, columns: list[str], layout: str) -> Permissions:
@@ -166,11 +159,8 @@ def _from_table(sheet: Sheet) -> Permissions:
         names, values, row_names = names[1:], values[:, 1:], _identifiers(sheet, names[0])
     if (wrong := np.argwhere((values != 0) & (values != 1))).size:
         row, column = wrong[0]
-        raise ValueError(
-            f"{sheet.source}: row {sheet.grid.lines[row]}, column {names[column]!r}: "
-            f"{values[row, column]:g} is "
-            "neither 0 nor 1; if this is a list of pairs, --ignore all but its two columns"
-        )
+        cause = "is neither 0 nor 1; if this is a list of pairs, --ignore all but its two columns"
+        raise sheet.refusal(row, names[column], f"{values[row, column]:g} {cause}")
     users = row_names or [str(number) for number in range(1, len(values) + 1)]
     return Permissions(
         values, users, names, ["a 0/1 table, with a row for each user", *sheet.skipped_lines()], sheet.notes
@@ -228,8 +218,7 @@ def read_permissions(name: str, arguments: argparse.Namespace) -> Permissions:
     sheet = read_sheet(
         name, reading_options(arguments), _USER_NAMES | _PERMISSION_NAMES, partial(_as_pairs, layout)
     )
-    ignored = _ignored(sheet)
-    columns = [column for column in sheet.names if column not in ignored and any(sheet.texts(column))]
+    columns = [column for column in sheet.names if column not in sheet.ignored and any(sheet.texts(column))]
     if layout in ("pairs", "lists") or (layout == "auto" and _looks_listed(sheet, columns)):
         return _from_pairs(sheet, _pair_columns(sheet, columns), layout)
     return _from_table(sheet)

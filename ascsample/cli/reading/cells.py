@@ -16,9 +16,8 @@ MISSING_NUMBERS = MISSING_LABELS | {
     *("#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?", "#nv"),
 }
 UNSAVED = "#unsaved!"  # stands for a workbook's formula that was saved without its value
-_STORED_POINT = (
-    "\u2024"  # the point of a number that a workbook stores as such, and so is right in any locale
-)
+# The point of a number that a workbook stores as such, and so is right in any locale.
+_STORED_POINT = "\u2024"
 TRUTH = {
     **dict.fromkeys(("true", "yes", "wahr", "vrai"), 1.0),
     **dict.fromkeys(("false", "no", "falsch", "faux"), 0.0),

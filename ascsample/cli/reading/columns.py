@@ -48,20 +48,27 @@ class Columns:
         self.places = {name: place for place, name in enumerate(names)}
         self.retyped: dict[str, list[str]] = {}
         self.given: dict[str, Floats] = {}
+        self._cells: dict[str, list[str]] = {}
 
     def where(self, row: int, name: str) -> str:
         return f"row {self.grid.lines[row]}, column {name!r}"
 
-    def cells(self, name: str) -> list[str]:
+    def refusal(self, row: int, name: str, cause: str) -> ValueError:
+        return ValueError(f"{self.source}: {self.where(row, name)}: {cause}")
+
+    def _load(self, name: str) -> list[str]:
         if UNSAVED in (cells := self.grid.texts(self.places[name])):
             cause = "holds a formula that was saved without its value; save it anew, or --ignore the column"
             raise ValueError(f"{self.source}: {self.where(cells.index(UNSAVED), name)} {cause}")
         return cells
 
-    def _refusal(self, name: str, cell: str, cause: str) -> ValueError:
-        return ValueError(
-            f"{self.source}: {self.where(self.cells(name).index(cell), name)}: {cell[:40]!r} {cause}"
-        )
+    def cells(self, name: str) -> list[str]:
+        if name not in self._cells:
+            self._cells[name] = self._load(name)
+        return self._cells[name]
+
+    def _cell_refusal(self, name: str, cell: str, cause: str) -> ValueError:
+        return self.refusal(self.cells(name).index(cell), name, f"{cell[:40]!r} {cause}")
 
     @cached_property
     def _file_marks(self) -> Counter[str]:
@@ -87,16 +94,18 @@ class Columns:
         if "." in doubtful and self._likely_mark() == ".":
             return "."
         cause = "may have a decimal mark or a thousands separator; say which with --decimal . or --decimal ,"
-        raise self._refusal(name, doubtful, cause)
+        raise self._cell_refusal(name, doubtful, cause)
 
     def _values(self, name: str, cells: list[str]) -> dict[str, float]:
         mark = self._decimal_mark(name, cells)
         if odd := [cell for cell in cells if mark not in readings(cell)]:
-            raise self._refusal(name, odd[0], f"does not have the decimal mark {mark!r} of the others")
+            raise self._cell_refusal(name, odd[0], f"does not have the decimal mark {mark!r} of the others")
         numbers = {cell: readings(cell)[mark] for cell in cells}
         units = {number.unit: cell for cell, number in numbers.items() if number.value}
         if len(units) > 1 and ("%" in units or len(units.keys() - {""}) > 1):
-            raise self._refusal(name, list(units.values())[1], "is not in the same unit as the values above")
+            raise self._cell_refusal(
+                name, list(units.values())[1], "is not in the same unit as the values above"
+            )
         remarks = {
             "read decimal commas": mark == "," and any("," in cell for cell in numbers),
             "dropped thousands separators": any(("." if mark == "," else ",") in cell for cell in numbers),
@@ -108,7 +117,8 @@ class Columns:
         return {cell: number.value for cell, number in numbers.items()}
 
     def _interpreted(self, name: str) -> Floats | str:
-        counts = Counter(cells := self.cells(name))
+        cells = self._load(name)  # not kept: as strings, numbers take many times the room
+        counts = Counter(cells)
         meanings = {cell: np.nan for cell in counts if cell.casefold() in MISSING_NUMBERS}
         truths = {cell: TRUTH[cell.casefold()] for cell in counts if cell.casefold() in TRUTH}
         numbers = list(filter(readings, counts))
@@ -118,7 +128,7 @@ class Columns:
         if words := [cell for cell in counts if cell not in meanings and not readings(cell)]:
             if sum(map(counts.__getitem__, words)) >= sum(map(counts.__getitem__, numbers)):
                 return f"text, such as {tidy(words[0])[:20]!r}"
-            raise self._refusal(name, words[0], "is not a number; correct it, or --ignore the column")
+            raise self._cell_refusal(name, words[0], "is not a number; correct it, or --ignore the column")
         meanings |= self._values(name, numbers)
         return np.array([meanings[cell] for cell in cells])
 
@@ -133,5 +143,5 @@ class Columns:
             self.retyped.setdefault("read decimal commas", []).append(name)
         values = self._interpreted(name) if plain is None else plain
         if not isinstance(values, str) and np.isinf(values).any():
-            raise self._refusal(name, self.cells(name)[np.isinf(values).argmax()], "is infinite")
+            raise self._cell_refusal(name, self.cells(name)[np.isinf(values).argmax()], "is infinite")
         return values

@@ -91,6 +91,7 @@ class Grid:
         trim = require("pyarrow.compute", "learn").utf8_trim_whitespace
         matches = np.ones(len(self), bool)
         for place, cell in zip(range(start, self.width), chain(cells, repeat("")), strict=False):
-            if matches.any():
-                matches[matches] = np.asarray(trim(self.table[place].filter(matches).fill_null(""))) == cell
+            if not matches.any():
+                break
+            matches[matches] = np.asarray(trim(self.table[place].filter(matches).fill_null(""))) == cell
         return matches

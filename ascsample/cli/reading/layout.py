@@ -105,8 +105,8 @@ def _is_units(row: Row, *body: Row) -> bool:
 def _sums_up(row: Row, records: Grid, is_sum: bool) -> bool:
     """Whether one of the row's cells is the sum, the count or the mean of its column, or a formula."""
     for place, cell in enumerate(row[:SAMPLE]):
+        texts = records.texts(place) if readings(cell) else []
         for mark, stated in readings(cell).items():
-            texts = records.texts(place)
             values = [found[mark].value for found in map(readings, texts) if mark in found]
             values = values or [TRUTH.get(text.casefold(), text in TICKS) for text in texts]
             for part in filter(None, [values, values[1:]]):  # the first may be a header, such as a year
@@ -118,9 +118,11 @@ def _sums_up(row: Row, records: Grid, is_sum: bool) -> bool:
 
 def _ends_in_footer(grid: Grid, shape: _Shape, notes: list[str]) -> bool:
     previous, last = grid[-2:].rows()
+    if shape.is_footnote(last):
+        return True
     label = _SUMMARY.fullmatch(_first(last))
-    if not label or label[0] == _first(previous) or shape.is_footnote(last):
-        return shape.is_footnote(last)
+    if not label or label[0] == _first(previous):
+        return False
     place = last.index(label[0])
     records = grid[np.array([not _SUMMARY.fullmatch(cell) for cell in grid.texts(place)])]
     if _holds_numbers(records.middle(), place) or _sums_up(last, records, is_sum=bool(label["sum"])):
@@ -190,6 +192,7 @@ def trimmed(grid: Grid, options: Options) -> Grid:
         grid = grid[: -options.skip_footer]
     if not grid:
         raise ValueError("the file is empty, or has no row that is not skipped")
+    # The last row alone nearly always settles it, and spares reading a whole column.
     while not any(grid[-1:].texts(0)) and not any(grid.texts(0)):
         grid = grid.columns_between(1, grid.width)
     return grid

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -84,6 +85,10 @@ class Sheet(Columns):
         hint = f"did you mean {near[0]!r}?" if near else listed
         raise ValueError(f"{self.source}: there is no column {wanted!r}; {hint}")
 
+    @cached_property
+    def ignored(self) -> set[str]:
+        return set(map(self.find, self.options.ignore))
+
     def texts(self, name: str) -> list[str]:
         """Return a column as labels, with "" where one is missing."""
         cells = self.cells(name)
@@ -136,7 +141,8 @@ class Sheet(Columns):
         self, without: Collection[str] = (), missing_ok: bool = False, remedy: str = "fill it in"
     ) -> Numbers:
         """Return the columns that hold measurements, and record in `skipped` why the others do not."""
-        ignored, kept = (set(map(self.find, names)) for names in (self.options.ignore, self.options.keep))
+        ignored = self.ignored
+        kept = set(map(self.find, self.options.keep))
         self.skipped = {name: "--ignore" for name in self.names if name in ignored}
         names: list[str] = []
         matrix = np.empty((len(self.grid), len(self.names)), order="F")
@@ -156,12 +162,12 @@ class Sheet(Columns):
             row, column = divmod(int(gaps.argmax()), len(names))
             first_gap = self.where(row, names[column])
             if not missing_ok:
-                raise ValueError(f"{self.source}: {first_gap}: a value is missing; {remedy}")
-        return Numbers(names, matrix, self._row_names(ignored), first_gap)
+                raise self.refusal(row, names[column], f"a value is missing; {remedy}")
+        return Numbers(names, matrix, self._row_names(), first_gap)
 
-    def _row_names(self, ignored: set[str]) -> list[str] | None:
+    def _row_names(self) -> list[str] | None:
         """Prefer an ID or a name to an index, which says only where a row stands."""
-        unused = [name for name in self.skipped if name not in ignored]
+        unused = [name for name in self.skipped if name not in self.ignored]
         unused.sort(key=lambda name: self.skipped[name] in (_INDEX, _COUNTER))
         distinct = (texts for texts in map(self.texts, unused) if len(set(texts) - {""}) == len(texts))
         return next(distinct, None)
