@@ -70,6 +70,7 @@ class LabelledTable:
 
     sheet: Sheet
     X: Any
+    raw: Any  # the same columns before that
     y: Any
     groups: Any
     covariates: Any
@@ -186,8 +187,10 @@ def read_table(arguments: argparse.Namespace) -> LabelledTable:
     )
     if target is not None and target == group:
         raise ValueError(f"--target and --groups both name the column {target!r}")
-    if event and (target is None or arguments.task != "auto"):
-        raise ValueError("--event needs a --target of times, and takes no --task")
+    if event and (target is None or arguments.task not in ("auto", "survival")):
+        raise ValueError("--event needs a --target of times, and takes no other --task than survival")
+    if arguments.task == "survival" and not event:
+        raise ValueError("--task survival needs --event, and a --target of times")
     if event and event in (target, group, *covariates):
         raise ValueError(f"--event names the column {event!r}, which has another part already")
     if target in covariates:
@@ -219,9 +222,17 @@ def read_table(arguments: argparse.Namespace) -> LabelledTable:
         y = y.astype(np.int64)
     if target and event:
         y = survival_target(target, y, event, labels[event][usable])
+    raw = X
     if has_target or arguments.counts:
-        X = without_depth(X, y if has_target else None, arguments.counts, sheet)
+        X = without_depth(raw, y if has_target else None, arguments.counts, sheet)
     adjusted = pd.DataFrame({name: labels[name][usable] for name in covariates}) if covariates else None
     return LabelledTable(
-        sheet=sheet, X=X, y=y, groups=groups, covariates=adjusted, target=target, usable=usable
+        sheet=sheet,
+        X=X,
+        raw=X if X is raw else raw[X.columns],
+        y=y,
+        groups=groups,
+        covariates=adjusted,
+        target=target,
+        usable=usable,
     )

@@ -51,11 +51,12 @@ def _ranking(selector: Any) -> Table:
     return Table(tuple(frame.columns), tuple(frame.itertuples(index=False, name=None)))
 
 
-def _held_out(data: LabelledTable, selector: Any) -> tuple[list[dict[str, Any]], str]:
+def _held_out(data: LabelledTable, selector: Any, flag: bool | None) -> tuple[list[dict[str, Any]], str]:
     from ..features.joint import FOLDS, held_out_scores
 
+    counts = "auto" if flag is None else flag
     try:
-        scores = list(held_out_scores(selector, data.X, data.y, data.groups, data.covariates))
+        scores = list(held_out_scores(selector, data.raw, data.y, data.groups, data.covariates, counts))
     except ValueError as error:
         return [], f"no score on held-out rows, since in one of {FOLDS} folds {error}"
     parts = [f"{row['predictor']} {with_error(row['score'], row['stderr'])}" for row in scores]
@@ -94,11 +95,12 @@ def report_sets(arguments: argparse.Namespace, data: LabelledTable, selector: An
         lines.append(f"effects are on the chance of {str(model.classes_[1])!r}")
     if entries and selector.task_ == "survival":
         lines.append("effects are on the time until the event")
-    held_out, verdict = _held_out(data, selector)
+    held_out, verdict = _held_out(data, selector, arguments.counts)
     summary = {
         "selected": [row["column"] for row in ranking if row["selected"]],
         "sets": [names[columns] for columns in model.sets_],
         "set_probabilities": model.set_probabilities_,
+        "copied_rows": selector.copied_rows_,
         "unsettled": names[model.unsettled_],
         "held_out": held_out,
         "ranking": list(ranking),

@@ -11,12 +11,9 @@ from .._core.random import root_key
 from .._core.results import Table
 from .._core.threads import thread_count
 from .._core.types import Floats, Seed
-from ..tables.columns import checked_features
 from ..tables.copies import copies_in_words
-from ..tables.counts import without_depth
 from ..tables.matrices import standard_error
-from ..tables.names import matched
-from ..tables.study import make_study
+from ..tables.prepared import prepared
 from .procedure import why_untestable
 from .scoring import Scoring, make_score
 
@@ -99,14 +96,12 @@ def compare_scores(
     named = _named(scores)
     if not named:
         raise ValueError("scores must name at least one score, got none")
-    y, groups, covariates = matched(X, y, groups, covariates)
-    has_target = y is not None and task != "mean"
-    study = make_study(checked_features(X, has_target), y, groups, task, covariates)
-    features, _ = without_depth(study.features, counts, study.y)
-    design = study.design
-    if study.copies.size:
+    table = prepared(X, None if task == "mean" else y, groups, covariates, counts)
+    features = table.features
+    design = table.design(task)
+    if table.copies.size:
         warn_user(
-            UserWarning(f"the table has {design.target.size} distinct rows{copies_in_words(study.copies)}")
+            UserWarning(f"the table has {design.target.size} distinct rows{copies_in_words(table.copies)}")
         )
     if (d := int(features.varying.sum())) < 2:
         raise ValueError(f"a ranking needs at least 2 columns that vary, got {d}")

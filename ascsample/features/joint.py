@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,14 +16,16 @@ from sklearn.utils.multiclass import type_of_target
 
 from .._core.random import child_generator
 from .._core.results import Table
-from .._core.types import Floats, Ints
+from .._core.types import Bools, Floats, Ints
 from ..regression.estimators import SparseClassifier, SparseRegressor, concordance
+from ..tables.columns import checked_features, with_columns
+from ..tables.counts import normalised
 from ..tables.design import checked_survival, checked_units, checked_vector, is_survival, task_of
 from ..tables.estimators import key_of
 
 FOLDS = 4
 # Predictions settle long before the inclusion probabilities do.
-_FOLD_SETTINGS = {"tol": 0.1, "max_iter": 300, "verbose": False}
+_FOLD_SETTINGS = {"tol": 0.1, "max_iter": 300, "counts": False, "verbose": False}
 _MEASURES = {"classification": "AUC", "regression": "R²", "survival": "concordance"}
 _RESAMPLES = 100  # of the rows, which give the error of a score to within 7%
 
@@ -73,6 +76,18 @@ def _predict(model: Any, X: Any, classes: Any, **covariates: Any) -> Floats:
         return np.asarray(model.predict(X, **covariates)[:, None])
     known = pd.DataFrame(model.predict_proba(X, **covariates), columns=model.classes_)
     return np.asarray(known.reindex(columns=classes, fill_value=0.0))
+
+
+def _normalised_for_fold(X: Any, y: Any, counts: Any, is_held: Bools) -> Any:
+    """Normalise counts by what the other rows teach. Thinning looks at the target, so held rows get none."""
+    features = checked_features(X, has_target=True)
+    known = replace(features, values=features.values[~is_held], given=None)
+    known, normaliser, _ = normalised(known, counts, y[~is_held])
+    if normaliser is None:
+        return X
+    values = normaliser(features.values)
+    values[~is_held] = known.values
+    return with_columns(X, ~features.is_encoded, values[:, ~features.is_encoded])
 
 
 def _predict_fold(
@@ -130,13 +145,19 @@ def _scorer(selector: Any, y: Any, folds: Ints) -> Callable[[Floats, Floats], fl
     )
 
 
-def held_out_scores(selector: Any, X: Any, y: Any, groups: Any, covariates: Any) -> Table:
+def held_out_scores(selector: Any, X: Any, y: Any, groups: Any, covariates: Any, counts: Any) -> Table:
     """Cross-validate a fitted selector on DataFrames. The errors come from a bootstrap of rows, or groups."""
-    y = np.asarray(joint_model(y, selector.task_)[2])
-    units = checked_units(groups, len(X))
+    distinct = np.delete(np.arange(len(X)), selector.copied_rows_)  # a copy would give its original away
+    y = np.asarray(joint_model(y, selector.task_)[2])[distinct]
+    X = X.iloc[distinct]
+    covariates = None if covariates is None else covariates.iloc[distinct]
+    units = checked_units(None if groups is None else np.asarray(groups)[distinct], len(X))
     rng = child_generator(key_of(selector.random_state), "folds")
     folds = _assign_folds(y, units, rng)
-    by_fold = [_predict_fold(selector, X, y, units, covariates, folds == fold) for fold in range(FOLDS)]
+    by_fold = [
+        _predict_fold(selector, _normalised_for_fold(X, y, counts, is_held), y, units, covariates, is_held)
+        for is_held in folds == np.arange(FOLDS)[:, None]
+    ]
     order = np.argsort(folds, kind="stable")
     score = _scorer(selector, y[order], folds[order])
     count = units.max() + 1

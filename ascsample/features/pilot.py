@@ -23,18 +23,15 @@ from ..centroid.distributions.student import NoncentralScores, Student
 from ..centroid.effects import LARGEST_EFFECT, MAX_SIZES
 from ..centroid.model import TTest, effective_rows
 from ..centroid.recovery import USUAL_FDR, checked_fdr
-from ..tables.columns import Features, checked_features
-from ..tables.counts import without_depth
 from ..tables.design import Design
-from ..tables.names import matched
-from ..tables.study import Study, make_study
+from ..tables.prepared import prepared
 from .forecast import Curves, Forecast, rows_of_plain_test
 from .marginal import DEFAULT_SCORE, MARGINAL_SCORES, MarginalScore
 from .procedure import LEVEL, why_untestable
 from .scoring import Scoring
 
 _MIN_ROWS = 6
-_TASKS = ("auto", "classification", "regression")
+_TASKS = ("auto", "classification", "regression", "survival")
 _SPLITS = 20
 _PERMUTATIONS = 199
 _LIST_GROWTH = 4  # the test for any signal looks at the best column, the best four, the best sixteen, …
@@ -184,24 +181,6 @@ class Deconvolution:
         )
 
 
-def _checked_study(features: Features, y: Any, groups: Any, covariates: Any, task: str) -> Study:
-    if y is None:
-        raise ValueError("a forecast needs a target y, of two classes, numbers or censored times")
-    if features.shape[0] < _MIN_ROWS:
-        raise ValueError(
-            f"a pilot needs at least {_MIN_ROWS} rows, got {features.shape[0]}; collect more, or plan from "
-            "assumed effects with required_samples"
-        )
-    study = make_study(features, y, groups, checks.choice("task", task, _TASKS), covariates)
-    design = study.design
-    if design.classes is not None and design.classes.size > 2:
-        raise ValueError(
-            f"a forecast takes two classes, but the target has {design.classes.size}; keep the rows of two "
-            "(a command takes --classes), set one against the rest, or use the task regression for a number"
-        )
-    return study
-
-
 def _test_of(design: Design) -> TTest:
     """The slope on a numeric target has the distribution of a difference between two equal groups."""
     if design.classes is None:
@@ -301,14 +280,19 @@ def forecast(
     threads = thread_count(workers)
     key = root_key(rng)
     top = checks.integer("top", top, 1, MAX_SIZES)
-    y, groups, covariates = matched(X, y, groups, covariates)
-    features = checked_features(X, has_target=True)
+    if y is None:
+        raise ValueError("a forecast needs a target y, of classes, numbers or censored times")
+    table = prepared(X, y, groups, covariates, counts)
+    features = table.features
     columns = features.shape[1]
     if columns > MAX_SIZES:
         raise ValueError(f"a forecast takes at most {MAX_SIZES:.0e} columns, got {columns}")
-    study = _checked_study(features, y, groups, covariates, task)
-    features, _ = without_depth(study.features, counts, study.y)
-    design = study.design
+    if features.shape[0] < _MIN_ROWS:
+        raise ValueError(
+            f"a pilot needs at least {_MIN_ROWS} rows, got {features.shape[0]}; collect more, or plan from "
+            "assumed effects with required_samples"
+        )
+    design = table.design(checks.choice("task", task, _TASKS))
     rows = design.target.size
     varying = features.varying
     if top >= varying.sum():
@@ -321,7 +305,7 @@ def forecast(
     return Forecast(
         pvalue=pilot.pvalue,
         measured=Table(("n", "agreement", "discoveries"), measured),
-        copied_rows=study.copies,
+        copied_rows=table.copies,
         _obstacle=why_untestable(scoring),
         _curves=_fitted_curves(pilot, design, scorer, columns, top, fdr),
     )

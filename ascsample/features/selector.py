@@ -16,14 +16,11 @@ from .._core.notices import progress_bar
 from .._core.stored import stored
 from .._core.threads import thread_count
 from .._core.types import Bools, Floats
-from ..tables.columns import checked_features
 from ..tables.copies import copies_in_words
-from ..tables.counts import without_depth
 from ..tables.estimators import key_of
-from ..tables.names import matched
-from ..tables.study import make_study
+from ..tables.names import in_order_of
+from ..tables.prepared import prepared
 from .effects import effects_of
-from .joint import joint_model, keep_short_list
 from .marginal import DEFAULT_SCORE
 from .procedure import LEVEL, RULES, choose_features
 from .scoring import Scoring, make_score
@@ -53,7 +50,7 @@ class CapacitySelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         An estimator, or a Pipeline's last step, must have `coef_` or `feature_importances_`. Each of
         its coefficients must stem from one column. Both get a category as one column of numbers, unless the
         estimator holds an encoder or a ColumnTransformer; that gets X as you gave it.
-    task : "auto", "classification", "regression" or "mean"
+    task : "auto", "classification", "regression", "survival" or "mean"
         "mean" needs no target: it looks for columns whose centre is not 0. A structured array of the event
         and the time, as in scikit-survival, is a survival target.
     rule : "capacity", "significant" or "joint"
@@ -154,18 +151,23 @@ class CapacitySelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)  # another rule may have left it
         fit = self._fit_jointly if rule == "joint" else self._fit_by_scores
-        fit(X, *matched(X, y, groups, covariates), least, most)
+        fit(X, y, groups, covariates, least, most)
         return self
 
     def _fit_jointly(self, X: Any, y: Any, groups: Any, covariates: Any, least: int, most: int) -> None:
+        from .joint import joint_model, keep_short_list  # the other rules need not load the sparse models
+
         if not (isinstance(self.score_func, str) and self.score_func == DEFAULT_SCORE):
             raise ValueError(f'rule="joint" fits its own model and takes no score, got {self.score_func!r}')
+        y = in_order_of(X, "y", y)
         task, model, target = joint_model(
             y, self.task, random_state=self.random_state, n_jobs=self.n_jobs, verbose=self.verbose
         )
         self.model_ = model.set_params(counts=self.counts).fit(X, target, groups, covariates)
         validate_data(self, X, skip_check_array=True)
-        kept, self.reason_ = keep_short_list(model, least, most)
+        kept, reason = keep_short_list(model, least, most)
+        self.copied_rows_ = model.copied_rows_
+        self.reason_ = reason + copies_in_words(model.copied_rows_)
         self._support = np.isin(np.arange(model.n_features_in_), kept)
         self.task_ = task
         self.k_ = kept.size
@@ -177,11 +179,10 @@ class CapacitySelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         permutations = checks.integer("permutations", self.permutations, round(1 / LEVEL) - 1, 10**5)
         threads = thread_count(1 if self.n_jobs is None else self.n_jobs, "n_jobs")
         key = key_of(self.random_state)
-        has_target = y is not None and self.task != "mean"
-        features = checked_features(X, has_target, validate=partial(validate_data, self))
-        study = make_study(features, y, groups, self.task, covariates)
-        features, _ = without_depth(study.features, self.counts, study.y)
-        design = study.design
+        target = None if self.task == "mean" else y
+        table = prepared(X, target, groups, covariates, self.counts, partial(validate_data, self))
+        features = table.features
+        design = table.design(self.task)
         varying = features.varying
         if not varying.any():
             raise ValueError(f"all {varying.size} columns are constant, so there is nothing to select")
@@ -198,8 +199,8 @@ class CapacitySelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self._support = for_all_columns(choice.support, 0.0).astype(bool)
         self._envelope = choice.envelope
         self.task_ = design.task
-        self.reason_ = choice.reason + copies_in_words(study.copies)
-        self.copied_rows_ = study.copies
+        self.reason_ = choice.reason + copies_in_words(table.copies)
+        self.copied_rows_ = table.copies
         self.beta_ = choice.beta
         self.k_ = int(self._support.sum())
         self.k_bounds_ = choice.bounds
@@ -258,6 +259,6 @@ class CapacitySelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
-        tags.target_tags.required = self.task in ("classification", "regression") or self.rule == "joint"
+        tags.target_tags.required = self.task not in ("auto", "mean") or self.rule == "joint"
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

@@ -19,12 +19,13 @@ from .._core.notices import progress_bar, warn_user
 from .._core.stored import stored
 from .._core.threads import thread_count
 from .._core.types import Floats, Ints
-from ..tables.columns import checked_features, encoded_alike
-from ..tables.counts import without_depth
+from ..tables.columns import encoded_alike
+from ..tables.copies import copies_in_words
 from ..tables.covariates import checked_covariates, coded_covariates
 from ..tables.design import MIN_ROWS, checked_survival, checked_units, checked_vector, is_survival
 from ..tables.estimators import key_of
-from ..tables.names import in_order_of, matched
+from ..tables.names import in_order_of
+from ..tables.prepared import prepared
 from .fit import FitOptions, fit_outcomes
 from .posterior import Stop
 from .sets import CredibleSet
@@ -88,7 +89,7 @@ class _SparseModel(BaseEstimator):  # type: ignore[misc]
         """Fit the model. Rows with the same `groups` value are not taken as independent.
 
         `covariates`, a column or a table of them, are in every model and are never selected. Text is taken as
-        categories, and so are up to 12 distinct whole numbers.
+        categories, and the fit of a number may bend.
         """
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
@@ -99,15 +100,15 @@ class _SparseModel(BaseEstimator):  # type: ignore[misc]
         )
         threads = thread_count(1 if self.n_jobs is None else self.n_jobs, "n_jobs")
         key = key_of(self.random_state)
-        y, groups, covariates = matched(X, y, groups, covariates)
-        table = checked_features(X, has_target=True, validate=partial(validate_data, self))
-        rows = table.shape[0]
+        table = prepared(X, y, groups, covariates, self.counts, partial(validate_data, self))
+        rows = table.features.shape[0]
         if rows < MIN_ROWS:
-            raise ValueError(f"a fit needs at least {MIN_ROWS} rows, got n_samples={rows}")
-        outcomes, numbers = self._outcomes(y, rows)
-        table, self._normaliser = without_depth(table, self.counts, y)
-        units = checked_units(groups, rows)
-        adjusted = None if covariates is None else checked_covariates(covariates, rows)
+            raise ValueError(
+                f"a fit needs at least {MIN_ROWS} rows, got n_samples={rows}{copies_in_words(table.copies)}"
+            )
+        outcomes, numbers = self._outcomes(table.y, rows)
+        units = checked_units(table.groups, rows)
+        adjusted = None if covariates is None else checked_covariates(table.covariates, rows)
         with (
             progress_bar(bool(self.verbose), 100 * len(outcomes), "step") as advance,
             # Even one chain at a time runs on a thread: Numba turns Ctrl-C in a kernel into a SystemError.
@@ -115,9 +116,11 @@ class _SparseModel(BaseEstimator):  # type: ignore[misc]
         ):
             settings = FitOptions(coverage=coverage, stop=stop, workers=workers, key=key, advance=advance)
             self._inputs, self._fits = fit_outcomes(
-                table, outcomes, units, adjusted, settings, numbers, self._is_classifier
+                table.features, outcomes, units, adjusted, settings, numbers, self._is_classifier
             )
-        self._levels = table.levels()
+        self._levels = table.features.levels()
+        self._normaliser = table.normaliser
+        self.copied_rows_ = table.copies
         self._summarise(tol)
         self._set_effects()
         if self.unsettled_.size:
@@ -268,6 +271,8 @@ class SparseRegressor(RegressorMixin, _SparseModel):  # type: ignore[misc]
         For the index of each such category, a Series of its levels' effects against the average row.
     unsettled_ : ndarray
         The columns whose error is still above `tol`, the worst first.
+    copied_rows_ : ndarray
+        The rows that were left out as copies of earlier ones.
     n_iter_ : int
         The rounds that each chain ran.
 

@@ -50,8 +50,10 @@ def _with_entries(X: Any, entries: Any) -> Any:
     return type(X)((entries, X.indices, X.indptr), X.shape) if sparse.issparse(X) else entries
 
 
-def _columns_count(X: Any, is_marked: Bools) -> Floats:
-    return np.asarray(_with_entries(X, is_marked).sum(axis=0))
+def _columns_count(X: Any, is_marked: Bools) -> Ints:
+    """Count the marked entries of each column. A dense table gets no copy in floats."""
+    marks = _with_entries(X, is_marked) if sparse.issparse(X) else is_marked
+    return np.asarray(marks.sum(axis=0), np.int64)
 
 
 class _Seen:

@@ -14,7 +14,7 @@ from .._core import checks
 from .._core.types import Bools, Floats, Ints
 from .covariates import Covariates, checked_covariates, orthonormal, residuals_of
 
-TASKS = ("auto", "classification", "regression", "mean")
+TASKS = ("auto", "classification", "regression", "survival", "mean")
 MIN_ROWS = 8  # for a model of several columns
 _FEWEST_CLASS_ROWS = 3
 _FEWEST_ROWS = 2 * _FEWEST_CLASS_ROWS
@@ -100,6 +100,8 @@ def task_of(y: Any, task: str) -> str:
         if task == "classification":
             raise ValueError('a survival target has no classes; leave the task at "auto"')
         return "survival"
+    if task == "survival":
+        raise ValueError("the task survival needs a structured array of the event and the time as its target")
     if task != "auto":
         return task
     is_categorical = str(getattr(y, "dtype", "")) == "category"

@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
 from ascsample import CapacitySelector
-from ascsample.features.joint import held_out_scores
+from ascsample.features.joint import _normalised_for_fold, held_out_scores
 
 JOINT = "select", "table.csv", "--target", "y", "--rule", "joint"
 
@@ -93,14 +93,36 @@ def test_held_out_rows_are_not_seen_and_neither_are_their_groups(is_class):
     X, y = pd.DataFrame(rng.normal(size=(60, 300))[subjects]), rng.normal(size=60)[subjects]
     y = y > 0 if is_class else y
     selector = joint(min_features=20).fit(X, y, subjects)
-    for row in held_out_scores(selector, X, y, subjects, None):
+    for row in held_out_scores(selector, X, y, subjects, None, counts=False):
         assert row["score"] < 0.5 * is_class + 3 * row["stderr"]
+
+
+def test_a_copy_counts_once_and_does_not_give_its_original_away():
+    rng = np.random.default_rng(0)
+    X, y = pd.DataFrame(rng.normal(size=(40, 200))), rng.normal(size=40)
+    twice = np.tile(np.arange(40), 2)
+    once, copied = joint(min_features=20).fit(X, y), joint(min_features=20).fit(X.iloc[twice], y[twice])
+    assert_array_equal(copied.copied_rows_, np.arange(40, 80))
+    assert_array_equal(copied.scores_, once.scores_)
+    scores = held_out_scores(copied, X.iloc[twice], y[twice], None, None, counts=False)
+    assert scores.rows == held_out_scores(once, X, y, None, None, counts=False).rows
+
+
+def test_the_counts_of_a_fold_do_not_depend_on_the_held_out_targets():
+    rng = np.random.default_rng(0)
+    y, is_held = np.arange(40) % 2, np.arange(40) < 10
+    X = pd.DataFrame(rng.poisson(np.outer(1 + y, rng.lognormal(3, 1, 80))))
+    logs = _normalised_for_fold(X, y, "auto", is_held)
+    assert logs.max(axis=None) < np.log2(X.max(axis=None)) + 2
+    assert_array_equal(_normalised_for_fold(X, np.where(is_held, 1 - y, y), "auto", is_held), logs)
+    others = X.mask(np.broadcast_to(is_held[:, None], X.shape), 1)
+    assert_array_equal(_normalised_for_fold(others, y, "auto", is_held)[10:], logs[10:])
 
 
 def test_the_held_out_score_is_that_of_new_rows():
     X, y = table(2200)
     selector = joint().fit(X[:200], y[:200])
-    for row in held_out_scores(selector, X[:200], y[:200], None, None):
+    for row in held_out_scores(selector, X[:200], y[:200], None, None, counts=False):
         assert row["stderr"] < 0.02
         assert row["score"] == pytest.approx(selector.model_.score(X[200:], y[200:]), abs=3 * row["stderr"])
 

@@ -12,15 +12,14 @@ import ascsample as asc
 from ascsample.features.least_squares import Block
 from ascsample.features.scoring import make_score
 from ascsample.features.shrinkage import fitted_prior, trend_basis
-from ascsample.tables.columns import checked_features
-from ascsample.tables.study import make_study
+from ascsample.tables.prepared import prepared
 from tests import designs
 
 
 def scorer(X, y=None, groups=None, covariates=None, name="moderated"):
-    study = make_study(checked_features(X, y is not None), y, groups, "auto", covariates)
-    features = study.features.part(study.features.varying)
-    return make_score(name, features, study.design, np.uint64(0)), study.design
+    table = prepared(X, y, groups, covariates, counts=False)
+    design = table.design("auto")
+    return make_score(name, table.features.part(table.features.varying), design, np.uint64(0)), design
 
 
 def scores(*table, **options):

@@ -30,7 +30,7 @@ def run(arguments: argparse.Namespace) -> None:
         data.X,
         data.y,
         arguments.score,
-        task=arguments.task if task == "survival" else task,
+        task=task,
         groups=data.groups,
         covariates=data.covariates,
         counts=False,

@@ -88,7 +88,7 @@ def run(arguments: argparse.Namespace) -> None:
         covariates=data.covariates,
         groups=data.groups,
         score=arguments.score,
-        task=arguments.task if task == "survival" else task,
+        task=task,
         counts=False,
         rng=arguments.seed,
         workers=arguments.workers,
