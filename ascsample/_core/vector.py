@@ -171,6 +171,12 @@ def fill_exp(values: Floats, shift: float, scale: float, out: Floats) -> None:
 
 
 @inner_kernel
+def add_multiple(target: Floats, factor: float, source: Floats) -> None:
+    for i in range(target.size):
+        target[i] += factor * source[i]
+
+
+@inner_kernel
 def add_product(target: Floats, factor: float, left: Floats, right: Floats) -> None:
     """Add factor·left·right. Written out in a loop over rows of one array, this would not vectorise."""
     for i in range(target.size):

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from .._core.jit import kernel
 from .._core.random import child_generator
 from .._core.types import Bools, Floats
 from ..subsets.distribution import SubsetDistribution
@@ -95,13 +96,23 @@ def _own_pvalues(scoring: Scoring, scores: Floats, reached: Floats, shuffled: in
     return np.asarray((reached + np.where(reached > 0, 1.0, beyond)) / (shuffled + 1))
 
 
+@kernel
+def _add_reaching(counts: Floats, rising: Floats, others: Floats) -> None:
+    """Add how many of the `others` reach each score. Both rise, so a merge is quicker than a search."""
+    below = 0
+    for place, score in enumerate(rising):
+        while below < others.size and others[below] < score:
+            below += 1
+        counts[place] += others.size - below
+
+
 def _null(scoring: Scoring, scores: Floats, permutations: int) -> _Null:
     rising = np.sort(scores)
     reached = np.zeros(scores.size)
     tops = []
     sizes = [np.linalg.norm(rising) or 1.0]
     for shuffled in scoring.shuffled(permutations):
-        reached += scores.size - shuffled.searchsorted(rising)
+        _add_reaching(reached, rising, shuffled)
         tops.append(shuffled[::-1][:_ENVELOPE_RANKS].copy())
         sizes.append(np.linalg.norm(shuffled) or 1.0)
     maxima = np.array([rising[-1], *(top[0] for top in tops)])

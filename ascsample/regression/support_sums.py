@@ -21,6 +21,7 @@ from .._core.jit import inline_kernel, inner_kernel, kernel
 from .._core.random import random_below, random_unit, random_word, root_key
 from .._core.threads import spans
 from .._core.types import Bools, Floats, Ints
+from .._core.vector import add_multiple
 from ..coding.algorithms import all_subsets, log_partitions
 from ..subsets.uniform import log_binomial
 
@@ -222,13 +223,7 @@ def _add_rows(out: Floats, rows: Floats, column: int, scale: float) -> None:
         for j in range(out.size):
             out[j] += wa * a[j] + wb * b[j] + wc * c[j] + wd * d[j]
     for i in range(whole, len(rows)):
-        _add_multiple(out, scale * rows[i, column], rows[i])
-
-
-@inner_kernel
-def _add_multiple(out: Floats, scale: float, row: Floats) -> None:
-    for j in range(out.size):
-        out[j] += scale * row[j]
+        add_multiple(out, scale * rows[i, column], rows[i])
 
 
 @inner_kernel
@@ -260,7 +255,7 @@ def _fill_gram_row(out: Floats, products: Products, side: int, column: int) -> N
     out[:] = 0.0
     for block in products.parts[side]:
         if products.has_grams:
-            _add_multiple(out, 1.0, products.within[block, column])
+            add_multiple(out, 1.0, products.within[block, column])
         else:
             _add_rows(out, products.within[block], column, 1.0)
     _add_rows(out, products.between[side], column, 1.0)

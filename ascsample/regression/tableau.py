@@ -13,7 +13,7 @@ from numpy.random import Generator
 
 from .._core.jit import inner_kernel, kernel
 from .._core.types import Floats, Ints
-from .._core.vector import dot, exp, total
+from .._core.vector import add_multiple, dot, exp, total
 from .matrix import Matrix, load, products, squares
 from .noise import NoisePrecision, apply_precision
 
@@ -52,12 +52,6 @@ class Tableau(NamedTuple):
 
 
 @inner_kernel
-def _add_multiple(target: Floats, factor: float, source: Floats) -> None:
-    for i in range(target.size):
-        target[i] += factor * source[i]
-
-
-@inner_kernel
 def _copy(target: Floats, source: Floats) -> None:
     for i in range(target.size):
         target[i] = source[i]
@@ -88,7 +82,7 @@ def _append_row(tableau: Tableau, place: int, swept: int) -> None:
     row = tableau.rows[new]
     _copy(row, plain)
     for other in range(1, swept):
-        _add_multiple(row, -plain[tableau.place_of[other]], tableau.rows[other])
+        add_multiple(row, -plain[tableau.place_of[other]], tableau.rows[other])
     for other in range(swept):
         row[tableau.place_of[other]] = tableau.rows[other, place]
     tableau.place_of[new] = place
@@ -106,7 +100,7 @@ def _sweep(tableau: Tableau, place: int, sign: float) -> None:
     for other in range(tableau.counts[0]):
         if other != own:
             factor = row[tableau.place_of[other]] * inverse
-            _add_multiple(tableau.rows[other], -factor, row)
+            add_multiple(tableau.rows[other], -factor, row)
             tableau.rows[other, place] = sign * factor
     diagonal = tableau.diagonal
     for i in range(diagonal.size):
@@ -116,7 +110,7 @@ def _sweep(tableau: Tableau, place: int, sign: float) -> None:
     for feature in range(tableau.pool.singles, first.size - 1):
         part = row[first[feature] : first[feature + 1]]
         for value in part:
-            _add_multiple(tableau.blocks[entry : entry + part.size], -inverse * value, part)
+            add_multiple(tableau.blocks[entry : entry + part.size], -inverse * value, part)
             entry += part.size
     for i in range(row.size):
         row[i] *= sign * inverse
@@ -210,7 +204,7 @@ def make_tableau(
             _fill_products(tableau, place, place, place + 1, diagonal[place:])
     else:
         squares(matrix, pool.columns[: diagonal.size], precision.weights, diagonal)
-        _add_multiple(diagonal, 1.0, ridge)
+        add_multiple(diagonal, 1.0, ridge)
     entry = 0
     for feature in range(pool.singles, pool.features.size):
         start, stop = pool.first[feature], pool.first[feature + 1]

@@ -14,7 +14,7 @@ from scipy import special
 
 from .._core.jit import inner_kernel, kernel
 from .._core.types import Floats
-from .._core.vector import exp
+from .._core.vector import add_multiple, exp
 
 _WIDTH = 1 / 8  # of a bin, and of a step in t
 _ORDERS = 4  # terms of the Taylor series about a bin's middle
@@ -59,15 +59,18 @@ def _binned_moments(descending: Floats) -> tuple[Floats, int]:
     return moments, lowest
 
 
-def _cumulants(places: Floats, steps: int) -> Floats:
-    """Return Σ softplus and its first four derivatives at the thresholds 0 … steps − 1; all is in bins."""
+@kernel
+def _cumulants(places: Floats, steps: int, table: Floats) -> Floats:
+    """Return Σ softplus and its first four derivatives at the thresholds steps − 1 … 0; all is in bins."""
     moments, lowest = _binned_moments(places)
-    table = _softplus_table()[:, _REACH + lowest - steps + 1 : _REACH + lowest + moments.shape[1]]
     sums = np.zeros((5, steps))
     for first in range(5):
-        for derivative, moment in zip(table[first:], moments, strict=False):
-            sums[first] += np.correlate(derivative, moment)
-    return sums[:, ::-1]
+        for order in range(min(_ORDERS, _DERIVATIVES - first)):
+            for place, moment in enumerate(moments[order]):
+                start = _REACH + lowest + place - steps + 1
+                if moment:
+                    add_multiple(sums[first], moment, table[first + order, start : start + steps])
+    return sums
 
 
 @kernel
@@ -96,7 +99,7 @@ def log_ratios_between(descending: Floats, first: int, last: int) -> Floats | No
     if not steps < _MOST_STEPS:
         return None
     weights = np.clip(descending - lowest, -_CERTAIN, highest - lowest + _CERTAIN)
-    softplus, mean, variance, third, fourth = _cumulants(weights / _WIDTH, int(steps))[:, ::-1]
+    softplus, mean, variance, third, fourth = _cumulants(weights / _WIDTH, int(steps), _softplus_table())
     thresholds = _WIDTH * np.arange(int(steps))[::-1]
     used = slice(max(int(mean.searchsorted(first)) - 1, 0), int(mean.searchsorted(last)) + 1)
     if variance[used].min() < _LEAST_VARIANCE:
