@@ -78,9 +78,15 @@ _ADDED_FIELDS: dict[str, Callable[[State], State]] = {
     "CapacitySelector": lambda old: (
         {"rule": "capacity", "counts": "auto"} | (_unmeasured(old) if "pvalues_" in old else {})
     ),
-    "Curves": lambda _: {"units_per_row": 1.0, "prior_freedom": 0.0},
+    "Curves": lambda old: {
+        "contrasts": 1,
+        "true_columns": old["columns"],
+        "units_per_row": 1.0,
+        "prior_freedom": 0.0,
+        "width_of_one": 0.0,
+    },
     "CutCurve": lambda _: {"pvalue": None},
-    "Forecast": lambda _: {"copied_rows": np.zeros(0, int), "_obstacle": None},
+    "Forecast": lambda _: {"copied_rows": np.zeros(0, int), "_shorter": None, "_obstacle": None},
     "Recovery": lambda _: {"agreement": float("nan")},
     "SampleSize": lambda _: {"capacity": None, "recovery": None, "power": None},
     "TwoExponentials": lambda old: {"origin": 0.0, "amplitudes": (old["a"], old["c"])},

@@ -5,9 +5,11 @@ leaves the main thread free to see Ctrl-C.
 """
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import TypeVar
 
 from . import checks
@@ -29,12 +31,19 @@ def thread_count(workers: int, name: str = "workers") -> int:
     return max(cores + 1 + count, 1)
 
 
+def thread_pool(threads: int) -> ThreadPoolExecutor:
+    """Return threads with the caller's configuration of scikit-learn, which keeps one for each thread."""
+    sklearn = sys.modules.get("sklearn")
+    configure = sklearn and partial(sklearn.set_config, **sklearn.get_config())
+    return ThreadPoolExecutor(threads, initializer=configure)
+
+
 def ordered_map(function: Callable[[Task], Result], tasks: Iterable[Task], threads: int) -> Iterator[Result]:
     """Yield function(task) in the order of the tasks, with only a few results in memory at once."""
     if threads <= 1:
         yield from map(function, tasks)
         return
-    pool = ThreadPoolExecutor(threads)
+    pool = thread_pool(threads)
     pending: deque[Future[Result]] = deque()
     try:
         for task in tasks:

@@ -23,9 +23,7 @@ from .reading.source import read_sheet
 
 def add_flags(parser: argparse.ArgumentParser, needs_target: bool = False) -> None:
     parser.add_argument("file", metavar="FILE", help="a table with a row for each observation")
-    about = (
-        "two classes, or numbers" if needs_target else "without one, look for columns whose centre is not 0"
-    )
+    about = "classes, or numbers" if needs_target else "without one, look for columns whose centre is not 0"
     parser.add_argument("--target", metavar="COLUMN", required=needs_target, help=about)
     parser.add_argument("--classes", metavar="CLASS", nargs="+", help="use only the rows of these classes")
     parser.add_argument("--groups", metavar="COLUMN", help="rows with the same value belong together")

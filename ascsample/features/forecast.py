@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +26,7 @@ from ..centroid.planning import OutOfReach, least_reaching
 from ..centroid.recovery import ChosenList
 from ..centroid.sources import source_of
 from ..tables.copies import copies_in_words
+from .contrasts import grown_shifts
 from .shrinkage import ENOUGH_FREEDOM
 
 if TYPE_CHECKING:
@@ -78,28 +79,48 @@ class Curves(Frozen):
 
     rows: int  # of the pilot
     lost_rows: int  # to the covariates
+    contrasts: int  # the classes less one, or 1; a two-sided test stands in for theirs
     units_per_row: float  # below 1 if the test counts groups
     prior_freedom: float  # what a variance can borrow from the other columns
-    columns: int
+    columns: int  # that vary
+    true_columns: int  # that have an effect, by the likeliest shape
     top: int
     fdr: float
     test: TTest
     has_signal: bool
     half_agreement: float
     half_size: float  # the effective rows of a half
-    weights: Floats  # of the three shapes
+    width_of_one: float  # what a list of one adds to the interval of agreement; it falls as 1/√top
+    weights: Floats  # of the shapes
     effects: tuple[Floats, ...]  # in those shapes
     effects_for_discoveries: tuple[Floats, ...]  # as the scores are, and were they a little lower or higher
 
     @property
     def fewest_rows(self) -> int:
-        return fewest_test_rows(self.test) + self.lost_rows
+        return fewest_test_rows(self.test) + self.lost_rows + self.contrasts - 1
+
+    @property
+    def likeliest_effects(self) -> Floats:
+        return self.effects[int(np.argmax(self.weights))]
+
+    @property
+    def chance(self) -> float:
+        """The agreement of two lists that are drawn at random."""
+        return self.top / self.columns
+
+    @property
+    def ceiling(self) -> float:
+        """The agreement of two lists that both hold every true column, and are filled up at random."""
+        spare = self.top - self.true_columns
+        return 1 - spare / self.top * (1 - spare / (self.columns - self.true_columns)) if spare > 0 else 1.0
 
     def _model(self, effects: Floats, n: int) -> Model:
         """Return a plain t test with the degrees of freedom and the shifts of a study of n rows."""
-        rows = rows_of_plain_test(n * self.units_per_row - self.lost_rows, self.prior_freedom, self.test)
-        scale = math.sqrt(effective_rows(self.test, n - self.lost_rows) / effective_rows(self.test, rows))
-        effects = np.minimum(effects * scale, LARGEST_EFFECT)
+        units = n * self.units_per_row - self.lost_rows - (self.contrasts - 1)
+        rows = rows_of_plain_test(units, self.prior_freedom, self.test)
+        in_pilot, in_study = (effective_rows(self.test, size - self.lost_rows) for size in (self.rows, n))
+        shifts = grown_shifts(effects * math.sqrt(in_pilot), in_study / in_pilot, self.contrasts)
+        effects = np.minimum(shifts / math.sqrt(effective_rows(self.test, rows)), LARGEST_EFFECT)
         return checked_model(
             self.columns, effects.size, 1.0, rows, effects=effects, assumed_k=self.top, test=self.test
         )
@@ -115,11 +136,11 @@ class Curves(Frozen):
         return max(math.log2(n / self.rows), 0.0)
 
     def _angle_from_halves(self, n: int) -> float:
-        """The odds of agreement above chance grow in proportion to n (Spearman and Brown)."""
-        chance = self.top / self.columns
-        share = min(max((self.half_agreement - chance) / (1 - chance), 0.0), 0.999)
+        """Between chance and the ceiling, the odds of agreement grow as n does (Spearman and Brown)."""
+        room = self.ceiling - self.chance
+        share = min(max((self.half_agreement - self.chance) / room, 0.0), 0.999)
         odds = share / (1 - share) * 2 * n / self.rows
-        return _angle(chance + (1 - chance) * odds / (1 + odds))
+        return _angle(self.chance + room * odds / (1 + odds))
 
     def agreement(self, n: int) -> Floats:
         # Real columns are correlated, and real noise is not normal. Only the halves show that.
@@ -135,11 +156,14 @@ class Curves(Frozen):
             )
             centres[shape] = planned + of_halves * (_angle(self.half_agreement) - at_half)
         width = _HALF_WIDTH + _HALF_WIDTH_PER_DOUBLING * self._doublings(n)
-        width = math.hypot(width, _WIDTH_PER_DISAGREEMENT * (smooth - halves))
+        width = math.hypot(
+            width, _WIDTH_PER_DISAGREEMENT * (smooth - halves), self.width_of_one / self.top**0.5
+        )
         deviation = width / special.ndtri(_LEVELS[-1])
         below = special.ndtr((_ANGLES[:, None] - centres) / deviation) @ weights / weights.sum()
-        chance = _angle(self.top / self.columns)
+        chance = _angle(self.chance)
         angles = np.clip(np.interp(_LEVELS, below, _ANGLES), chance, math.pi / 2)
+        angles[:2] = np.minimum(angles[:2], _angle(self.ceiling))  # the upper end allows for unseen effects
         angles[1] = angles[1] if self.has_signal else chance
         return np.asarray(np.sin(angles) ** 2)
 
@@ -176,7 +200,21 @@ class Forecast(Frozen):
     measured: Table
     copied_rows: Ints
     _curves: Curves
+    _shorter: Curves | None
     _obstacle: str | None  # why no test was possible
+
+    @property
+    def top(self) -> int:
+        return self._curves.top
+
+    @property
+    def shorter(self) -> Forecast | None:
+        """The forecast for a list of just the evident columns, if `top` exceeds all that show an effect."""
+        if self._shorter is None:
+            return None
+        (half, _, discoveries), whole = self.measured.rows
+        measured = Table(self.measured.columns, ((half, self._shorter.half_agreement, discoveries), whole))
+        return replace(self, measured=measured, _curves=self._shorter, _shorter=None)
 
     @property
     def has_signal(self) -> bool:
@@ -186,10 +224,11 @@ class Forecast(Frozen):
     def model(self) -> dict[str, Any]:
         """The fitted d, k, sigma, effects, test and assumed_k: keywords for the centroid's functions.
 
-        Those take the features to be independent. Give them n as well.
+        Those take the features to be independent. Give them n as well. With three classes or more, the
+        effects are those at which a t test has the same power in the pilot.
         """
         curves = self._curves
-        effects = curves.effects[int(np.argmax(curves.weights))]
+        effects = curves.likeliest_effects
         study = {"effects": effects.copy(), "test": curves.test, "assumed_k": curves.top}
         return {"d": curves.columns, "k": effects.size, "sigma": 1.0} | study
 
@@ -225,13 +264,27 @@ class Forecast(Frozen):
             low = high
         return math.inf
 
+    def _check_length(self, agreement: float) -> None:
+        curves = self._curves
+        if agreement <= curves.chance:
+            raise OutOfReach(
+                f"chance alone meets that goal, since any two lists of {self.top} of the {curves.columns} "
+                f"columns share {curves.chance:.0%} on average; ask for a shorter list"
+            )
+        if self._shorter and agreement >= curves.ceiling:
+            raise OutOfReach(
+                f"the list is too long, since the pilot shows an effect in only about {curves.true_columns} "
+                f"columns; lists of {self.top} will share at most {curves.ceiling:.0%}, "
+                f"but the top {self._shorter.top} can replicate"
+            )
+
     def required_samples(
         self, *, agreement: float | None = None, discoveries: float | None = None
     ) -> ForecastSize:
         """Return the least n at which the forecast reaches an `agreement`, or so many `discoveries`.
 
-        The int has the ends of its 80% interval as `low` and `high`. A pilot without signal, or a goal that
-        the forecast never reaches, raises a ValueError.
+        The int has the ends of its 80% interval as `low` and `high`. A pilot without signal, a goal that
+        chance meets, or one that the forecast never reaches, raises a ValueError.
         """
         curves = self._curves
         curve: Callable[[int], Floats]
@@ -243,6 +296,7 @@ class Forecast(Frozen):
         else:
             name, curve = "agreement", curves.agreement
             goal = checks.positive(name, agreement, high=1)
+            self._check_length(goal)
         if not self.has_signal:
             raise OutOfReach(
                 f"{self._no_signal}, so no number of rows can be promised; a larger pilot may tell"

@@ -97,7 +97,7 @@ def _own_pvalues(scoring: Scoring, scores: Floats, reached: Floats, shuffled: in
 
 
 @kernel
-def _add_reaching(counts: Floats, rising: Floats, others: Floats) -> None:
+def add_reaching(counts: Floats, rising: Floats, others: Floats) -> None:
     """Add how many of the `others` reach each score. Both rise, so a merge is quicker than a search."""
     below = 0
     for place, score in enumerate(rising):
@@ -112,7 +112,7 @@ def _null(scoring: Scoring, scores: Floats, permutations: int) -> _Null:
     tops = []
     sizes = [np.linalg.norm(rising) or 1.0]
     for shuffled in scoring.shuffled(permutations):
-        _add_reaching(reached, rising, shuffled)
+        add_reaching(reached, rising, shuffled)
         tops.append(shuffled[::-1][:_ENVELOPE_RANKS].copy())
         sizes.append(np.linalg.norm(shuffled) or 1.0)
     maxima = np.array([rising[-1], *(top[0] for top in tops)])

@@ -16,6 +16,7 @@ from .._core.notices import progress_bar
 from .._core.stored import stored
 from .._core.threads import thread_count
 from .._core.types import Bools, Floats
+from ..tables.columns import as_frame, plain_array
 from ..tables.copies import copies_in_words
 from ..tables.estimators import key_of
 from ..tables.names import in_order_of
@@ -36,7 +37,7 @@ class CapacitySelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     Columns are scored on random halves of the rows, and k is where the halves' rankings share the
     most information, between two bounds from shuffled targets. Nothing is selected unless a column
     passes Westfall and Young's max-T test, which pure noise does in about 5% of tables. X may be a
-    DataFrame or a sparse matrix, and may hold NaN.
+    sparse matrix or a frame of pandas, polars or Arrow, and may hold NaN.
 
     Text with few levels, and a column of the dtype "category", is one feature whatever its number of levels.
     Names, dates and other text are skipped with a warning.
@@ -217,12 +218,13 @@ class CapacitySelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     def transform(self, X: Any) -> Any:
         """Return the kept columns of X, with their values as they came."""
-        if not hasattr(X, "iloc") or X.ndim != 2 or all(dtype.kind in "biufc" for dtype in X.dtypes):
+        frame = None if isinstance(X, np.ndarray) else as_frame(X)
+        if frame is None or all(dtype.kind in "biufc" for dtype in frame.dtypes):
             return super().transform(X)
         # scikit-learn would first convert every column to one type, and fail on some mixtures.
-        validate_data(self, X, skip_check_array=True, reset=False)
-        kept = X.iloc[:, self.get_support()]
-        return kept if kept.shape[1] and self._gives_frames() else kept.to_numpy()
+        validate_data(self, frame, skip_check_array=True, reset=False)
+        kept = frame.iloc[:, self.get_support()]
+        return kept if kept.shape[1] and self._gives_frames() else plain_array(kept)
 
     def _gives_frames(self) -> bool:
         """scikit-learn has no public way to read what `set_output` chose, so one row of zeros tries it."""

@@ -1,6 +1,6 @@
 """A user's table as numbers: which columns are measurements, which are categories, and which are neither."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,11 +12,13 @@ from sklearn.utils import check_array
 
 from .._core.notices import warn_user
 from .._core.types import Bools, Floats, Ints
+from .names import as_pandas
 
 MAX_ENTRIES = 5 * 10**8
 _MOST_TEXT_LEVELS = 100  # more are names or dates, unless the user says otherwise
 _MOST_NUMBERS_AMONG_LEVELS = 12  # as in 0, 1, 2, "3+"; more are measurements or serial numbers
 _MOST_NAMED = 5
+_TIMES = ("date", "datetime", "datetime64", "period", "time", "timedelta", "timedelta64")  # pandas' names
 
 
 def why_no_category(words: Mapping[Any, int], numbers: Mapping[Any, int]) -> str | None:
@@ -111,12 +113,14 @@ def _is_number(cell: Any) -> bool:
 
 def _encoded(column: Any, has_target: bool) -> Floats | str | None:
     """Return a category's numbers, or why the column is skipped; None for a column of numbers."""
-    if column.dtype.kind in "mM":
+    if column.dtype.kind in "mM" or pd.api.types.infer_dtype(column) in _TIMES:
         return "dates or durations"
     if column.dtype.kind == "b":
         return np.asarray(column.to_numpy(float, na_value=np.nan))
     if column.dtype.name != "category":
-        if not any(isinstance(cell, str) and not _is_number(cell) for cell in column):
+        if any(isinstance(cell, list | np.ndarray) for cell in column):
+            return "lists"
+        if not any(isinstance(cell, Hashable) and not _is_number(cell) for cell in column.dropna()):
             return None
         counts = column.value_counts(sort=False).to_dict()
         numbers = {cell: count for cell, count in counts.items() if _is_number(cell)}
@@ -146,13 +150,23 @@ def _canonical(X: Any) -> Any:
     return X
 
 
-def _as_frame(X: Any) -> Any:
-    """Return a DataFrame if X is one or may hold text, and otherwise None."""
+def as_frame(X: Any) -> Any:
+    """Return a pandas DataFrame if X is a frame of any library or may hold text, and otherwise None."""
+    X = as_pandas(X)
     if hasattr(X, "iloc"):
         return X if X.ndim == 2 else None
-    array = np.array(X, object) if isinstance(X, list) and np.asarray(X).dtype.kind in "OU" else X
-    may_hold_text = isinstance(array, np.ndarray) and array.ndim == 2 and array.dtype.kind in "OU"
-    return pd.DataFrame(array) if may_hold_text else None
+    array = np.array(X, object) if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "OSU" else X
+    may_hold_text = isinstance(array, np.ndarray) and array.ndim == 2 and array.dtype.kind in "OSU"
+    return pd.DataFrame(array.astype(object)) if may_hold_text else None
+
+
+def plain_array(frame: Any) -> Any:
+    """Return a DataFrame's values with NaN in every gap: as numbers if they all are, and else as objects."""
+    frame = frame.where(frame.notna(), np.nan).infer_objects()
+    if not all(dtype.kind in "biuf" for dtype in frame.dtypes):
+        return frame.to_numpy(object, na_value=np.nan)
+    values = frame.to_numpy()
+    return frame.to_numpy(float, na_value=np.nan) if values.dtype == object else values
 
 
 def _check_size(X: Any) -> None:
@@ -167,12 +181,15 @@ def _as_numbers(X: Any, encoded: Mapping[int, Floats], validate: Callable[..., A
     if encoded:
         places = np.isin(np.arange(X.shape[1]), list(encoded))
         X = with_columns(X, places, np.column_stack(list(encoded.values())))
+    if hasattr(X, "iloc") and X.ndim == 2 and (X.dtypes == "object").any():
+        X = X.where(X.notna(), np.nan)  # scikit-learn knows no other gap among objects
     return _canonical(validate(X, accept_sparse="csc", dtype=float, ensure_all_finite="allow-nan"))
 
 
 def encoded_alike(X: Any, levels: Mapping[int, Any], validate: Callable[..., Any]) -> Any:
     """Return new rows as numbers, by the `levels` of an earlier table. An unknown level becomes NaN."""
     _check_size(X)
+    X = as_pandas(X)
     if not levels:
         return _as_numbers(X, {}, validate)
     frame = X if hasattr(X, "iloc") else pd.DataFrame(check_array(X, dtype=object, ensure_all_finite=False))
@@ -186,7 +203,8 @@ def encoded_alike(X: Any, levels: Mapping[int, Any], validate: Callable[..., Any
 def checked_features(X: Any, has_target: bool, validate: Callable[..., Any] | None = None) -> Features:
     """Encode the categories and check the table, by `validate` or else scikit-learn's `check_array`."""
     _check_size(X)
-    frame = _as_frame(X)
+    X = as_pandas(X)
+    frame = as_frame(X)
     encoded = {}
     skipped = []
     for place, dtype in enumerate([] if frame is None else frame.dtypes):

@@ -5,6 +5,11 @@ from typing import Any
 import pandas as pd
 
 
+def as_pandas(values: Any) -> Any:
+    """Return a table or column of polars or Arrow as one of pandas, and anything else as it came."""
+    return values.to_pandas() if hasattr(values, "to_pandas") else values
+
+
 def _row_names(values: Any) -> Any:
     """Return a pandas index, unless it holds whole numbers: those say only where a row once stood."""
     is_named = isinstance(values, pd.Series | pd.DataFrame) and values.index.inferred_type != "integer"
@@ -15,6 +20,7 @@ def in_order_of(X: Any, name: str, values: Any) -> Any:
     """Return `values` in the order of X's rows if both name them, and otherwise as they came."""
     if isinstance(values, dict):
         return {key: in_order_of(X, name, column) for key, column in values.items()}
+    values = as_pandas(values)
     wanted, present = _row_names(X), _row_names(values)
     if wanted is None or present is None or len(wanted) != len(present) or wanted.equals(present):
         return values

@@ -3,6 +3,7 @@
 import math
 import pickle
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,13 +11,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import sparse, stats
+from scipy import optimize, sparse, stats
+from sklearn.datasets import load_breast_cancer
 
 import ascsample as asc
 from ascsample.centroid.lists.discoveries import median_discoveries
 from ascsample.centroid.model import checked_model
 from ascsample.centroid.sources import source_of
-from ascsample.features.pilot import SHAPES, Deconvolution
+from ascsample.features.contrasts import grown_shifts, two_sided_scores
+from ascsample.features.deconvolution import SHAPES, Deconvolution
 from tests import oracles
 
 DISTRIBUTION = stats.laplace(0, 0.4)
@@ -141,15 +144,16 @@ def test_repeated_subjects_are_no_signal_when_they_are_named():
     st.integers(7, 80),
     st.integers(3, 200),
     st.floats(0, 30),
-    st.booleans(),
+    st.sampled_from([0, 2, 3]),
     st.booleans(),
     st.integers(0, 99),
 )
 def test_any_pilot_gives_ordered_figures_within_their_bounds(
-    rows, columns, effect, is_numeric, is_adjusted, seed
+    rows, columns, effect, classes, is_adjusted, seed
 ):
     rng = np.random.default_rng(seed)
-    y = rng.normal(size=rows) if is_numeric else np.arange(rows) % 3 == 0
+    rows = max(rows, 4 * classes)
+    y = np.arange(rows) % 3 % classes if classes else rng.normal(size=rows)
     X = rng.normal(size=(rows, columns)) + effect * np.outer(y, rng.random(columns) < rng.random())
     top = int(rng.integers(1, columns))
     result = asc.forecast(X, y, top=top, covariates=rng.normal(size=rows) if is_adjusted else None, rng=seed)
@@ -161,16 +165,96 @@ def test_any_pilot_gives_ordered_figures_within_their_bounds(
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda X, y: asc.forecast(X, np.arange(60) % 3), "two classes, but the target has 3; keep the rows"),
+        (lambda X, y: asc.forecast(X[:, :1], y), "at least 2 columns that vary, got 1"),
         (lambda X, y: asc.forecast(X[:5], y[:5]), "at least 6 rows, got 5; collect more"),
         (lambda X, y: asc.forecast(X, None), "needs a target"),
-        (lambda X, y: asc.forecast(X[:, :50], y), "top must be less than the 50 columns"),
+        (lambda X, y: asc.forecast(X[:, :50], y, top=50), "top must be less than the 50 columns"),
         (lambda X, y: asc.forecast(X, y, fdr=1), "fdr must be above 0 and below 1"),
     ],
 )
 def test_a_bad_pilot_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call(*pilot(columns=400))
+
+
+def test_a_narrow_table_keeps_the_discoveries_that_it_has():
+    """Disjoint studies of the whole table find 25, 26 and 26 of its 30 columns."""
+    X, y = load_breast_cancer(return_X_y=True)
+    pilots = np.random.default_rng(0).permutation(len(y))[:280].reshape(4, 70)
+    results = [asc.forecast(X[rows], y[rows], rng=0) for rows in pilots]
+    counts = [result.at([70, 140, 280])["discoveries"] for result in results]
+    assert_allclose(np.mean(counts, axis=0), [25, 26, 26], atol=1.5)
+    assert all(result.required_samples(discoveries=20) < 70 for result in results)
+
+
+def test_a_list_longer_than_the_true_columns_is_too_long():
+    """Lists of 50 hold the 20 true columns, and share 30²/980 of the others: 0.42 in all."""
+    effects = stats.uniform(0.8, 1.7)
+    results = [asc.forecast(*pilot(seed, 60, 1000, 20, effects), rng=seed) for seed in range(7)]
+    assert np.median([each.at(480)["agreement"][0] for each in results]) == pytest.approx(0.42, abs=0.04)
+    assert np.median([each.shorter.top for each in results]) == pytest.approx(20, abs=2)
+    for result in results:
+        with pytest.raises(ValueError, match=f"the list is too long.*the top {result.shorter.top} can"):
+            result.required_samples(agreement=0.8)
+    short = results[0].shorter
+    assert short.required_samples(agreement=0.8) < 120 and short.shorter is None
+    assert short.measured["agreement"][0] > 1.5 * results[0].measured["agreement"][0]
+
+
+def test_the_ceiling_is_what_lists_with_every_true_column_share(result):
+    curves = replace(result._curves, columns=12, top=5, true_columns=2)
+    assert curves.ceiling == pytest.approx((2 + stats.hypergeom(10, 3, 3).mean()) / 5)
+    assert result._curves.ceiling == 1 and result.shorter is None
+
+
+@pytest.mark.parametrize(("columns", "top"), [(2, 1), (7, 2), (60, 3), (400, 20), (2000, 50)])
+def test_the_default_list_suits_the_table(columns, top):
+    X, y = pilot(rows=20, columns=columns, true=2)
+    assert asc.forecast(np.hstack([X, np.ones((20, 100))]), y, rng=0).top == top
+
+
+def test_the_command_names_a_goal_that_chance_meets_and_a_list_that_is_too_long(command):
+    words = "forecast", Path(__file__).parents[1] / "data" / "narrow_pilot.csv", "--target", "y"
+    data = command.json(*words)
+    needed = data["required_samples"][1]
+    assert data["top"] == 3 and needed["low"] < 29 < needed["high"] and 20 < needed["n"] < 45
+    text = command.text(*words, "--top", 50)
+    assert "chance alone meets that goal, since any two lists of 50 of the 60 columns share 83%" in text
+    text = command.text(*words, "--top", 12)
+    assert "the list is too long" in text and "80% of their top 3, each needs about" in text
+
+
+@pytest.mark.parametrize("contrasts", [2, 9])
+def test_a_two_sided_test_stands_in_for_one_of_several_contrasts(contrasts):
+    scores = np.array([0.3, 2, 5, 30])
+    expected = stats.norm.isf(stats.chi2.sf(scores**2, contrasts) / 2)
+    assert_allclose(two_sided_scores(scores, contrasts), expected, atol=0.01)
+
+    def power(shift, freedom, level=1e-3):
+        return stats.ncx2.sf(stats.chi2.isf(level, freedom), freedom, shift**2)
+
+    for shift in (2, 3):
+        median = np.sqrt(stats.ncx2.median(contrasts, shift**2))
+        goal = two_sided_scores(median, contrasts)
+        stand_in = optimize.brentq(lambda each, goal=goal: stats.foldnorm.median(each) - goal, 0, 9)
+        for growth in (1, 2, 4):
+            grown = grown_shifts(np.array(stand_in), growth, contrasts)
+            assert power(grown, 1) == pytest.approx(power(shift * growth**0.5, contrasts), abs=0.04)
+
+
+def test_several_classes_against_simulated_f_tests():
+    rng, y = np.random.default_rng(0), np.arange(50) % 5
+    shifts = np.append(rng.gamma(3, 0.14, 150), np.zeros(450))
+    means = stats.zscore(rng.normal(size=(5, 600))) * shifts
+    tables = [asc.forecast(rng.normal(size=(50, 600)) + means[y], y, rng=0).at([50, 200]) for _ in range(5)]
+    for place, n in enumerate((50, 200)):
+        pvalues = stats.f.sf(rng.noncentral_f(4, n - 5, n * shifts**2, (400, 600)), 4, n - 5)
+        agreement = np.sum(np.mean(pvalues.argsort().argsort() < 30, axis=0) ** 2) / 30
+        discoveries = np.median(oracles.rejected(pvalues, 0.05).sum(axis=1))
+        assert np.mean([table["agreement"][place] for table in tables]) == pytest.approx(agreement, abs=0.1)
+        assert np.mean([table["discoveries"][place] for table in tables]) == pytest.approx(
+            discoveries, rel=0.2
+        )
 
 
 def test_a_bad_question_is_named(result):
@@ -225,4 +309,8 @@ def test_rare_words_hide_no_effects_behind_their_short_tails():
     rng, y = np.random.default_rng(0), np.arange(200) % 2
     rates = np.full((200, 3000), 0.008)
     rates[y == 1, :150], rates[y == 0, :150] = 0.08, 0.0
-    assert asc.forecast(rng.random(rates.shape) < rates, y, rng=0).model["k"] == pytest.approx(150, rel=0.3)
+    X = rng.random(rates.shape) < rates
+    result = asc.forecast(X, y, rng=0)
+    assert result.model["k"] == pytest.approx(150, rel=0.3)
+    selector = asc.CapacitySelector(splits=2, random_state=0).fit(X, y)
+    assert result.measured["discoveries"][1] == np.sum(selector.qvalues_ <= 0.05) > 100

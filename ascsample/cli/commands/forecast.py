@@ -20,7 +20,9 @@ _GOALS = 0.5, 0.8  # the agreements for which the rows needed are printed
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     labelled.add_flags(parser, needs_target=True)
-    parser.add_argument("--top", type=whole_number, default=50, help="length of a list (default 50)")
+    parser.add_argument(
+        "--top", type=whole_number, help="length of a list (default 50, or fewer in a narrow table)"
+    )
     parser.add_argument(
         "--score", choices=MARGINAL_SCORES, default=DEFAULT_SCORE, help=f"default {DEFAULT_SCORE}"
     )
@@ -37,12 +39,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _needed(result: Forecast, goal: float) -> dict[str, Any]:
     try:
         n = result.required_samples(agreement=goal)
-    except OutOfReach:
-        return {"agreement": goal, "n": None, "low": None, "high": None}
-    return {"agreement": goal, "n": int(n), "low": n.low, "high": n.high}
+    except OutOfReach as reason:
+        return {"agreement": goal, "n": None, "low": None, "high": None, "reason": str(reason)}
+    return {"agreement": goal, "n": int(n), "low": n.low, "high": n.high, "reason": None}
 
 
-def _sentences(result: Forecast, needed: list[dict[str, Any]], top: int, fdr: float) -> list[str]:
+def _goal_in_words(goal: dict[str, Any], top: int) -> str:
+    aim = f"For two studies to share {goal['agreement']:.0%} of their top {top}"
+    if goal["n"] is None:
+        return f"{aim}, no number of rows can be given: {goal['reason']}."
+    span = f"{goal['low']:,} " + ("or more" if goal["high"] == math.inf else f"to {goal['high']:,}")
+    return f"{aim}, each needs about {goal['n']:,} rows (80% interval: {span})."
+
+
+def _sentences(result: Forecast, goals: list[str], fdr: float) -> list[str]:
     halves, whole = result.measured
     copies = copies_in_words(result.copied_rows)
     if not result.has_signal:
@@ -50,23 +60,12 @@ def _sentences(result: Forecast, needed: list[dict[str, Any]], top: int, fdr: fl
             f"{result._no_signal[0].upper()}{result._no_signal[1:]}{copies}.",
             "So no number of rows can be promised, and the intervals below reach down to chance.",
         ]
-    lines = [
+    return [
         f"The pilot has signal (p = {result.pvalue:.2g}){copies}.",
-        f"Its halves share {halves['agreement']:.0%} of their top {top} columns.",
+        f"Its halves share {halves['agreement']:.0%} of their top {result.top} columns.",
         f"In the whole of it, {whole['discoveries']:,} columns pass a false discovery rate of {fdr:g}.",
+        *goals,
     ]
-    for goal in needed:
-        aim = f"For two studies to share {goal['agreement']:.0%} of their top {top}"
-        if goal["n"] is None:
-            lines.append(f"{aim}, no number of rows is likely to be enough.")
-        else:
-            span = (
-                f"{goal['low']:,} or more"
-                if goal["high"] == math.inf
-                else f"{goal['low']:,} to {goal['high']:,}"
-            )
-            lines.append(f"{aim}, each needs about {goal['n']:,} rows (80% interval: {span}).")
-    return lines
 
 
 def _text(table: Table) -> str:
@@ -96,6 +95,12 @@ def run(arguments: argparse.Namespace) -> None:
     )
     table = result.at(arguments.n or [growth * result.measured["n"][-1] for growth in _GROWTHS])
     needed = [_needed(result, goal) for goal in _GOALS]
+    goals = [_goal_in_words(goal, result.top) for goal in needed]
+    shorter = None
+    if short := result.shorter:
+        for_short = [_needed(short, goal) for goal in _GOALS]
+        shorter = {"top": short.top, "required_samples": for_short}
+        goals += [_goal_in_words(goal, short.top) for goal in for_short]
     files = common.save_table(arguments.out, table)
     if arguments.plot:
         from ...features.plots import FORECAST_SIZE, draw_forecast
@@ -106,7 +111,7 @@ def run(arguments: argparse.Namespace) -> None:
         "target": data.target,
         "rows": len(data.X),
         "columns": data.X.shape[1],
-        "top": arguments.top,
+        "top": result.top,
         "fdr": arguments.fdr,
         "has_signal": result.has_signal,
         "pvalue": result.pvalue,
@@ -115,7 +120,8 @@ def run(arguments: argparse.Namespace) -> None:
         "measured": list(result.measured),
         "forecast": list(table),
         "required_samples": needed,
+        "shorter": shorter,
         "skipped": data.sheet.skipped,
     }
-    lines = [*data.describe(task), *_sentences(result, needed, arguments.top, arguments.fdr), _text(table)]
+    lines = [*data.describe(task), *_sentences(result, goals, arguments.fdr), _text(table)]
     common.report(arguments, "\n".join(lines), summary, files, data.sheet.notes)
