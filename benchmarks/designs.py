@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from forecast import FDR, covers, disjoint_rows, observed
+from forecast import FDR, MEAN_FIGURES, disjoint_rows, mean_figures
 
 import ascsample as asc
 from ascsample.features.scoring import make_score
@@ -25,7 +25,7 @@ TABLES_OF_MIX = 5
 STRONG_TABLES = 20
 DRAWS = 20  # of yeast samples
 NULL_DRAWS = 60
-PILOTS = 12
+PILOT_TOP = 50
 TOP = 20
 
 
@@ -179,31 +179,11 @@ def airway(folder):
 
 def pilots(folder):
     counts, y = read_yeast(folder)
-    X, rng = logs(counts).to_numpy(), np.random.default_rng(common.FIRST_SEED)
-    truths = {size: observed(X, y, size, rng, DRAWS, z_scores) for size in (6, 12, 24, 42)}
     rows = []
     for sizes in ([6, 12, 24], [12, 24, 42]):
-        agreement, _, discoveries = np.transpose([truths[size] for size in sizes])
-        found = []
-        for _ in range(PILOTS):
-            (pilot,) = disjoint_rows(y, sizes[0], 1, rng)
-            table = asc.forecast(X[pilot], y[pilot], rng=rng, workers=1).at(sizes)
-            error = np.abs(table["agreement"] - agreement)
-            found.append(
-                np.mean(
-                    [covers(table, "agreement", agreement), covers(table, "discoveries", discoveries), error],
-                    axis=1,
-                )
-            )
+        found = mean_figures(counts.to_numpy(), y, sizes, PILOT_TOP)
         rows.append([sizes[0] // 2, ", ".join(map(str, sizes)), *common.means_with_errors(found, 2)])
-    header = [
-        "pilot's rows a class",
-        "rows forecast",
-        "agreement covered",
-        "discoveries covered",
-        "error of agreement",
-    ]
-    common.publish("designs-pilots", header, rows)
+    common.publish("designs-pilots", ["pilot's rows a class", "rows forecast", *MEAN_FIGURES], rows)
 
 
 def with_sites(rows):
