@@ -21,7 +21,7 @@ from tests import designs
 TABLES = 400
 SHUFFLES = 39
 MIXES = 200
-TABLES_OF_MIX = 5
+TABLES_OF_MIX = 20
 STRONG_TABLES = 20
 DRAWS = 20  # of yeast samples
 NULL_DRAWS = 60

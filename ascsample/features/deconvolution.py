@@ -16,7 +16,7 @@ from ..centroid.distributions.student import NoncentralScores, Student
 
 # A mixture of centred normal distributions; any distribution; one size; any without faint shifts.
 SHAPES = ("smooth", "free", "alike", "evident")
-LEAST_EVIDENT = 3.0  # a shift of t that few columns of noise reach
+_LEAST_EVIDENT = 3.0  # a shift of t that few columns of noise reach
 _PRECISION = Precision(trusted=20, reach=50, tolerance=1e-8)
 _BIN = 0.1  # of a score
 _SHIFTS, _LEAST_SHIFT = 120, 0.15  # of t; a smaller one cannot be told from 0
@@ -40,7 +40,7 @@ class Deconvolution:
 
     def __init__(self, df: int, largest: float) -> None:
         student = Student(df, 2, _PRECISION)
-        largest = max(largest, LEAST_EVIDENT)
+        largest = max(largest, _LEAST_EVIDENT)
         self._largest_t = float(student.t_of(np.array(largest)))
         self._edges = np.linspace(0, largest, min(math.ceil(largest / _BIN), 400) + 1)
         self._shifts = np.append(0.0, np.geomspace(_LEAST_SHIFT, _SHIFT_MARGIN * self._largest_t, _SHIFTS))
@@ -49,7 +49,7 @@ class Deconvolution:
 
     def _parts(self, shape: str) -> Floats:
         """Return each part's chance of each shift. The first has no effect."""
-        least = LEAST_EVIDENT if shape == "evident" else _LEAST_PART
+        least = _LEAST_EVIDENT if shape == "evident" else _LEAST_PART
         sizes = np.geomspace(least, self._largest_t, _PARTS)[:, None]
         bounds = np.append(_LEAST_SHIFT, np.sqrt(self._shifts[1:-1] * self._shifts[2:]))
         if shape == "smooth":

@@ -209,7 +209,7 @@ class Forecast(Frozen):
 
     @property
     def shorter(self) -> Forecast | None:
-        """The forecast for a list of just the evident columns, if `top` exceeds all that show an effect."""
+        """The forecast for a list of the pilot's discoveries, if `top` exceeds all that show an effect."""
         if self._shorter is None:
             return None
         (half, _, discoveries), whole = self.measured.rows

@@ -24,7 +24,7 @@ from ..centroid.recovery import USUAL_FDR, checked_fdr
 from ..tables.design import Design
 from ..tables.prepared import prepared
 from .contrasts import two_sided_scores
-from .deconvolution import LEAST_EVIDENT, SHAPES, Deconvolution
+from .deconvolution import SHAPES, Deconvolution
 from .forecast import Curves, Forecast, rows_of_plain_test
 from .marginal import DEFAULT_SCORE, MARGINAL_SCORES, MarginalScore
 from .procedure import LEVEL, add_reaching, why_untestable
@@ -39,6 +39,7 @@ _LIST_GROWTH = 4  # the test for any signal looks at the best column, the best f
 _WIDTH_OF_ONE = 0.18  # tuned on narrow tables; see `Curves.width_of_one`
 # A shape must fit better by so many nats to be as likely as the smooth one, which suits most real tables.
 _LOG_PRIORS = {"smooth": 0.0, "free": -4.0, "alike": -2.5, "evident": -1.0}
+_FEW_TRUE_COLUMNS = 20  # the prior of "evident" was tuned on tables with about so many
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,6 +129,12 @@ def _test_of(design: Design) -> TTest:
     return TTest(ratio=larger / smaller)
 
 
+def _log_prior(shape: str, true_columns: int) -> float:
+    """The more true columns there are, the less likely it is that none is faint."""
+    crowding = max(true_columns / _FEW_TRUE_COLUMNS, 1.0) if shape == "evident" else 1.0
+    return _LOG_PRIORS[shape] - math.log(crowding) / 2
+
+
 def _fitted_curves(
     pilot: _Pilot, design: Design, prior_freedom: float | None, top: int, fdr: float
 ) -> Curves:
@@ -147,7 +154,8 @@ def _fitted_curves(
     # The scores of correlated columns move together, and so tell less of the shape than their number would.
     independence = 1 / max(2 * pilot.scores.size * pilot.null_spread**2, 1.0)
     log_likelihoods = np.array([fit.log_likelihood for fit in fits])
-    weights = special.softmax(independence * log_likelihoods + [_LOG_PRIORS[shape] for shape in SHAPES])
+    log_priors = [_log_prior(shape, fit.shifts.size) for shape, fit in zip(SHAPES, fits, strict=True)]
+    weights = special.softmax(independence * log_likelihoods + log_priors)
     likeliest = int(np.argmax(weights))
     scales = math.exp(-pilot.null_spread), math.exp(pilot.null_spread)
     rescaled = [deconvolution.fit(pilot.scores * scale, SHAPES[likeliest]) for scale in scales]
@@ -174,11 +182,10 @@ def _fitted_curves(
 
 
 def _for_shorter_list(curves: Curves, pilot: _Pilot, rng: np.random.Generator) -> Curves | None:
-    """If a list has more places than there are true columns, return the curves of just the evident ones."""
+    """If a list has more places than there are true columns, return the curves of the pilot's discoveries."""
     if not curves.has_signal or curves.true_columns >= curves.top:
         return None
-    shifts = curves.likeliest_effects * math.sqrt(effective_rows(curves.test, curves.rows - curves.lost_rows))
-    top = max(int(np.count_nonzero(shifts >= LEAST_EVIDENT)), 1)
+    top = min(max(pilot.discoveries, 1), curves.true_columns)
     return replace(curves, top=top, half_agreement=agreement_of(pilot.halves, top, rng))
 
 

@@ -178,12 +178,12 @@ def test_a_bad_pilot_is_named(call, message):
 
 
 def test_a_narrow_table_keeps_the_discoveries_that_it_has():
-    """Disjoint studies of the whole table find 25, 26 and 26 of its 30 columns."""
+    """These pilots find 24 of the 30 columns on average, and studies of twice their rows or more find 26."""
     X, y = load_breast_cancer(return_X_y=True)
     pilots = np.random.default_rng(0).permutation(len(y))[:280].reshape(4, 70)
     results = [asc.forecast(X[rows], y[rows], rng=0) for rows in pilots]
     counts = [result.at([70, 140, 280])["discoveries"] for result in results]
-    assert_allclose(np.mean(counts, axis=0), [25, 26, 26], atol=1.5)
+    assert_allclose(np.mean(counts, axis=0), [24, 26, 26], atol=1.5)
     assert all(result.required_samples(discoveries=20) < 70 for result in results)
 
 
@@ -217,7 +217,14 @@ def test_the_command_names_a_goal_that_chance_meets_and_a_list_that_is_too_long(
     words = "forecast", Path(__file__).parents[1] / "data" / "narrow_pilot.csv", "--target", "y"
     data = command.json(*words)
     needed = data["required_samples"][1]
-    assert data["top"] == 3 and needed["low"] < 29 < needed["high"] and 20 < needed["n"] < 45
+    # The table's three true columns have effects of 2.3, and all 60 have one variance, which is borrowed.
+    noise = np.random.default_rng(0).normal(size=(4000, 60))
+    scores = (np.abs(noise + 2.3 * math.sqrt(n) / 2 * (np.arange(60) < 3)) for n in range(4, 30))
+    listed = (np.mean(each.argsort().argsort() >= 57, axis=0) for each in scores)
+    enough = 4 + np.argmax([shares @ shares / 3 >= 0.8 for shares in listed])
+    assert data["top"] == 3 and needed["n"] == pytest.approx(enough, rel=0.25)
+    by_ranks = command.json(*words, "--score", "rank")["required_samples"][1]
+    assert by_ranks["n"] == pytest.approx(29, rel=0.25)
     text = command.text(*words, "--top", 50)
     assert "chance alone meets that goal, since any two lists of 50 of the 60 columns share 83%" in text
     text = command.text(*words, "--top", 12)
