@@ -290,7 +290,7 @@ def public(folder):
 
 
 def simulated_studies(shifts, n, classes, rng):
-    """Return the log p-values of pairs of studies that use the plain F test. `shifts` are those of one row."""
+    """Return the log p-values of pairs of studies that use the F test. `shifts` are those of one row."""
     freedoms = classes - 1, n - classes
     statistics = rng.noncentral_f(
         *freedoms, n * shifts**2, (max(PAIRS, 20_000 // shifts.size), 2, shifts.size)

@@ -34,7 +34,7 @@ def thread_count(workers: int, name: str = "workers") -> int:
 def thread_pool(threads: int) -> ThreadPoolExecutor:
     """Return threads with the caller's configuration of scikit-learn, which keeps one for each thread."""
     sklearn = sys.modules.get("sklearn")
-    configure = sklearn and partial(sklearn.set_config, **sklearn.get_config())
+    configure = partial(sklearn.set_config, **sklearn.get_config()) if sklearn else None
     return ThreadPoolExecutor(threads, initializer=configure)
 
 

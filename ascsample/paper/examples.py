@@ -36,7 +36,7 @@ def _shown(X: Any, y: Any, size: int, rng: np.random.Generator) -> tuple[int, fl
         score = make_score(DEFAULT_SCORE, features, design, key)
         halves = Scoring(score, design, key, 1, int).halves(_SPLITS, design.outcome)
         agreements.append(agreement_of(halves, _TOP, rng))
-        discoveries.append(discoveries_among(halves, X.shape[1], USUAL_FDR))
+        discoveries.append(discoveries_among(halves, USUAL_FDR))
     return size, float(np.mean(agreements)), float(np.median(discoveries))
 
 
