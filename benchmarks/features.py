@@ -92,7 +92,7 @@ def is_numeric(y):
     return y.dtype.kind == "f"
 
 
-def capacity(X, y, seed, score="rank", groups=None, **options):
+def capacity(X, y, seed, score="moderated", groups=None, **options):
     return asc.CapacitySelector(score, random_state=seed, **options).fit(X, y, groups).get_support()
 
 
@@ -197,8 +197,8 @@ def added_noise():
 
 def expression_rows(name, X, y):
     selectors = {
-        "capacity": asc.CapacitySelector("rank", random_state=SEED),
-        '`rule="significant"`': asc.CapacitySelector("rank", rule="significant", random_state=SEED),
+        "capacity": asc.CapacitySelector(random_state=SEED),
+        '`rule="significant"`': asc.CapacitySelector(rule="significant", random_state=SEED),
         "SelectFdr 5%": SelectFdr(),
         "SelectFwe 5%": SelectFwe(),
     }
@@ -229,7 +229,7 @@ def public(folder):
 def speed():
     make = "X, y, _ = features.two_classes(5, d={}, k=50)(np.random.default_rng(1000))".format
     setup = "import features, numpy as np, ascsample as asc"
-    call = "asc.CapacitySelector('rank', random_state=0).fit(X, y)"
+    call = "asc.CapacitySelector(random_state=0).fit(X, y)"
     common.publish_growth(
         "features-growth",
         [(f"200 rows, {d:,} → {10 * d:,} columns", make(d), make(10 * d), call) for d in (2000, 20_000)],

@@ -68,6 +68,15 @@ def _without_skew(t: Floats, skewness: Floats, count: Floats) -> Floats:
     return np.asarray(t * (1 + bend * t * (1 + bend * t / 3)) + bend / 2)
 
 
+def _as_root_of_chi_square(squares: Floats, freedom: Floats, width: Floats) -> Floats:
+    """Convert `width` times an F statistic by Bartlett's factor. It works in place, since that is quicker."""
+    np.maximum(squares, 0, out=squares)
+    squares /= freedom
+    np.log1p(squares, out=squares)
+    squares *= freedom + width / 2 - 1
+    return np.asarray(np.sqrt(squares, out=squares))
+
+
 class _Variances(NamedTuple):
     values: Floats
     freedom: Floats
@@ -266,7 +275,8 @@ class ModeratedScore:
         if model.freedom.min() < ENOUGH_FREEDOM:
             model = _Variances(*moderated(*model, self._units, self._trend))
         variances, freedom = self._widened(directions, used, fits, own, model)
-        squares = ratio(explained, variances) * (own > 0)
+        squares = ratio(explained, variances)
+        squares *= own > 0
         if design.task == "mean" and not design.is_small:
             squares = self._unskewed(squares, outcomes[..., 0] * used, fits, count)
-        return np.asarray(np.sqrt((freedom + width / 2 - 1) * np.log1p(np.maximum(squares, 0) / freedom)))
+        return _as_root_of_chi_square(squares, freedom, width)

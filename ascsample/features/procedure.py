@@ -89,21 +89,23 @@ def _own_pvalues(scoring: Scoring, scores: Floats, reached: Floats, shuffled: in
     if not scoring.score.is_standardised:
         return (reached + 1) / (shuffled + 1)
     freedom = scoring.design.outcome.shape[1]
-    tails = special.chdtrc(freedom, scores**2)
     if scoring.score.is_rotated:  # it has that distribution, and rotations near the target would blur it
-        return np.asarray(tails)
-    beyond = np.minimum(tails / max(special.chdtrc(freedom, highest**2), np.finfo(float).tiny), 1)
-    return np.asarray((reached + np.where(reached > 0, 1.0, beyond)) / (shuffled + 1))
+        return np.asarray(special.chdtrc(freedom, scores**2))
+    counts, is_beyond = reached + 1, reached == 0
+    last_tail = max(special.chdtrc(freedom, highest**2), np.finfo(float).tiny)
+    counts[is_beyond] = np.minimum(special.chdtrc(freedom, scores[is_beyond] ** 2) / last_tail, 1)
+    return np.asarray(counts / (shuffled + 1))
 
 
 @kernel
 def add_reaching(counts: Floats, rising: Floats, others: Floats) -> None:
     """Add how many of the `others` reach each score. Both rise, so a merge is quicker than a search."""
-    below = 0
-    for place, score in enumerate(rising):
-        while below < others.size and others[below] < score:
-            below += 1
-        counts[place] += others.size - below
+    place = below = 0
+    while place < rising.size and below < others.size:
+        reaches = int(others[below] >= rising[place])  # a branch here would often be mispredicted
+        counts[place] += reaches * (others.size - below)
+        place += reaches
+        below += 1 - reaches
 
 
 def _null(scoring: Scoring, scores: Floats, permutations: int) -> _Null:

@@ -170,6 +170,7 @@ def _log_ratios_of_few(descending: Floats, scales: Floats, largest: int) -> Floa
     balance = np.array([math.sqrt((r + 1) / (d - r)) for r in range(largest)])
     out = np.zeros((scales.size, largest + 1))
     factors = np.zeros(largest)
+    weights = np.zeros(d + 1)  # the items are taken in pairs, so the last may need a partner
     for row, scale in enumerate(scales):
         sums, grown = np.zeros(largest + 1), np.zeros(largest + 1)
         sums[0] = grown[0] = 1.0
@@ -178,13 +179,13 @@ def _log_ratios_of_few(descending: Floats, scales: Floats, largest: int) -> Floa
                 factors[r] = balance[r] * exp(scale * (descending[j] - descending[r])) if r <= j else 0.0
             _grow(sums, factors, 1.0, grown)
             sums, grown = grown, sums
+        for j in range(d):  # apart from the recurrence, this runs in SIMD
+            weights[j] = exp(scale * min(descending[j] - descending[largest - 1], 0.0))
         for j in range(largest, d, 2):
-            weight = exp(scale * (descending[j] - descending[largest - 1]))
-            if weight * (d - j) < _NEGLIGIBLE_TAIL:
+            if weights[j] * (d - j) < _NEGLIGIBLE_TAIL:
                 break
-            _grow(sums, factors, weight, grown)
-            weight = exp(scale * (descending[j + 1] - descending[largest - 1])) if j + 1 < d else 0.0
-            _grow(grown, factors, weight, sums)
+            _grow(sums, factors, weights[j], grown)
+            _grow(grown, factors, weights[j + 1], sums)
         log_balance = 0.0
         for r in range(largest):
             log_balance += math.log(balance[r])
