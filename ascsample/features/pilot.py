@@ -17,7 +17,7 @@ from .._core.notices import progress_bar
 from .._core.random import child_generator, root_key
 from .._core.results import Table
 from .._core.threads import thread_count
-from .._core.types import Floats, Ints, Seed
+from .._core.types import Bools, Floats, Ints, Seed
 from ..centroid.effects import LARGEST_EFFECT, MAX_SIZES
 from ..centroid.model import TTest, effective_rows
 from ..centroid.recovery import USUAL_FDR, checked_fdr
@@ -74,10 +74,6 @@ def _pvalue(strengths: Floats) -> float:
     return float(np.mean(leads >= leads[0] - 1e-6))
 
 
-def _as_normal(shares: Floats) -> Floats:
-    return np.asarray(-special.ndtri(shares / 2))
-
-
 def agreement_of(halves: Floats, top: int, rng: np.random.Generator) -> float:
     def best(scores: Floats) -> Ints:
         """Scores have nine decimals, so this breaks nothing but ties."""
@@ -86,28 +82,57 @@ def agreement_of(halves: Floats, top: int, rng: np.random.Generator) -> float:
     return float(np.mean([np.intersect1d(best(first), best(second)).size for first, second in halves])) / top
 
 
+class _PooledNull:
+    """Maps rising scores to those of |Z| that are as rare among the shuffled scores of all columns."""
+
+    def __init__(self, scores: Floats) -> None:
+        self._scores = scores
+        self._reaching, self._exceeding = np.ones(scores.size), np.zeros(scores.size)
+        self._count, self._highest = 1, 0.0  # a score counts among its own null, and reaches itself
+
+    def add(self, shuffled: Floats) -> None:
+        add_reaching(self._reaching, self._scores, shuffled)
+        add_reaching(self._exceeding, np.nextafter(self._scores, np.inf), shuffled)
+        self._count += shuffled.size
+        self._highest = max(self._highest, shuffled[-1])
+
+    def _as_normal(self, reaching: Floats) -> Floats:
+        beyond = np.maximum(self._scores - self._highest, 0)
+        return np.asarray(beyond - special.ndtri(reaching / self._count / 2))
+
+    def tested(self) -> Floats:
+        """Return the scores that the selector's q-values stand for."""
+        return self._as_normal(self._reaching)
+
+    def spread(self, rng: np.random.Generator) -> Floats:
+        """Rare and discrete columns tie. A randomised p-value spreads them as normal scores would be."""
+        return self._as_normal(rng.uniform(np.maximum(self._exceeding, 0.5), self._reaching))
+
+
+def _unlike_the_target(scoring: Scoring) -> Bools:
+    """Mark the shuffles that share less than half of the real target's variance. The rest keep its signal."""
+    design = scoring.design
+    everyone = np.ones((1, design.target.size), bool)
+    (real,) = design.directions(design.outcome[None], everyone)
+    shuffles = (design.directions(scoring.shuffled_target(i)[None], everyone) for i in range(_PERMUTATIONS))
+    return np.array([np.sum((real.T @ each) ** 2) < real.shape[1] / 2 for each in shuffles])
+
+
 def _measure(scoring: Scoring, top: int, fdr: float) -> _Pilot:
     rng = child_generator(scoring.key, "ties")
     two_sided = partial(two_sided_scores, contrasts=scoring.design.outcome.shape[1])
     scores = two_sided(np.sort(scoring.whole()))
     strengths = [_strengths(scores)]
-    reaching = np.ones(scores.size)  # a score reaches itself
-    exceeding = np.zeros(scores.size)
-    just_above = np.nextafter(scores, np.inf)
-    highest = 0.0
-    for shuffled in map(two_sided, scoring.shuffled(_PERMUTATIONS)):
+    of_all, without_signal = _PooledNull(scores), _PooledNull(scores)
+    shuffles = map(two_sided, scoring.shuffled(_PERMUTATIONS))
+    for shuffled, is_unlike in zip(shuffles, _unlike_the_target(scoring), strict=True):
         strengths.append(_strengths(shuffled))
-        add_reaching(reaching, scores, shuffled)
-        add_reaching(exceeding, just_above, shuffled)
-        highest = max(highest, shuffled[-1])
+        of_all.add(shuffled)
+        if is_unlike:
+            without_signal.add(shuffled)
     tested = spread = scores  # rotations leave them normal
     if not scoring.score.is_rotated:
-        # As for the selector's q-values, a p-value is a share of all shuffled scores.
-        count = _PERMUTATIONS * scores.size + 1
-        beyond = np.maximum(scores - highest, 0)
-        tested = _as_normal(reaching / count) + beyond
-        # Rare and discrete columns tie. A randomised p-value spreads them as normal scores would be.
-        spread = _as_normal(rng.uniform(np.maximum(exceeding, 0.5), reaching) / count) + beyond
+        tested, spread = of_all.tested(), without_signal.spread(rng)
     sizes = np.array(strengths)[1:, -1]
     halves = two_sided(scoring.halves(_SPLITS, scoring.design.outcome))
     return _Pilot(

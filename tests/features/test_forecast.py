@@ -321,3 +321,10 @@ def test_rare_words_hide_no_effects_behind_their_short_tails():
     assert result.model["k"] == pytest.approx(150, rel=0.3)
     selector = asc.CapacitySelector(splits=2, random_state=0).fit(X, y)
     assert result.measured["discoveries"][1] == np.sum(selector.qvalues_ <= 0.05) > 100
+
+
+def test_a_shuffle_that_repeats_the_target_hides_no_effects():
+    """Six rows a class have 462 distinct shuffles, so one in three seeds draws the real target again."""
+    X, y = pilot(rows=12, columns=500, true=250, distribution=stats.expon(0, 3))
+    largest = [asc.forecast(X, y, rng=seed).model["effects"][-10:].mean() for seed in range(10)]
+    assert min(largest) > 0.85 * max(largest)
