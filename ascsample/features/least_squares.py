@@ -72,18 +72,23 @@ class Block:
             values = np.where(is_missing, 0.0, values)
         self._values = values
         self._squares = _squared(values)
+        self._of_all_rows = self._moments(np.ones((1, values.shape[0])))  # every shuffle needs these
 
     def _observed(self, weights: Floats) -> Floats:
         """Sum the weights of the rows in which each column has a value."""
         total = weights.sum(axis=-1, keepdims=True)
         return np.asarray(total if self._missing is None else total - _times(weights, self._missing))
 
-    def fit(self, directions: Floats, used: Floats) -> Fits:
+    def _moments(self, used: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return each column's number of values in the used rows, their mean, and their sum of squares."""
         count = self._observed(used)
         squares = _times(used, self._squares)
         mean = ratio(_times(used, self._values), count) * self._has_intercept
         total = squares - count * mean**2
-        total *= total > _ROUNDING * squares
+        return count, mean, total * (total > _ROUNDING * squares)
+
+    def fit(self, directions: Floats, used: Floats) -> Fits:
+        count, mean, total = self._of_all_rows if len(used) == 1 and used.all() else self._moments(used)
         cross = _times(directions, self._values)
         slopes, intercept = cross, mean
         if self._missing is not None:  # in a column's own rows, the directions are no longer orthonormal
