@@ -11,7 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from .reading import reading_options
-from .reading.cells import SAMPLE, TICKS, TRUTH, Grid, Row, extent, filled, is_text, tidy
+from .reading.cells import SAMPLE, TICKS, TRUTH, Row, extent, filled, is_text, tidy
+from .reading.grid import Grid
 from .reading.sheet import Sheet
 from .reading.source import read_sheet
 

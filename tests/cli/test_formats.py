@@ -98,7 +98,7 @@ def test_every_sign_of_a_gap_is_read_on_the_fast_path(mark):
     import pyarrow
 
     gaps = [gap for gap in cells.MISSING_NUMBERS for gap in (gap, gap.upper())]
-    values = plain_numbers(pyarrow.chunked_array([["7", *gaps]]), mark)
+    values = plain_numbers(pyarrow.array(["7", *gaps]), mark)
     assert values[0] == 7 and np.isnan(values[1:]).all()
 
 

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from ascsample.cli import permissions
-from ascsample.cli.reading import FileOptions, add_permission_flags, source, text
+from ascsample.cli.reading import FileOptions, add_permission_flags, formats, text
 from ascsample.cli.reading.source import read_sheet
 
 FILES = Path(__file__).parents[1] / "data" / "files"
@@ -142,14 +142,14 @@ def test_a_nul_is_placed_and_an_encoding_can_be_named(tmp_path):
 
 
 def test_a_file_that_unpacks_past_the_limit_is_refused_in_little_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr(source, "MAX_BYTES", 2 * 10**8)
+    monkeypatch.setattr(formats, "MAX_BYTES", 2 * 10**8)
     (path := tmp_path / "bomb.csv.gz").write_bytes(gzip.compress(b"1,2\n" * 2**22) * 10_000)
     tracemalloc.start()
     with pytest.raises(ValueError, match="unpacks to more than the limit"):
         read(path)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < source.MAX_BYTES / 2
+    assert peak < formats.MAX_BYTES / 2
 
 
 def test_rows_with_missing_values_can_be_dropped(command):

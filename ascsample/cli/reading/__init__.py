@@ -1,10 +1,15 @@
 """The table reader and its flags. What it drops or reinterprets it notes; what is ambiguous it refuses.
 
-`source` opens a file, and `text` cuts text into a grid of `cells`; `arff` reads that format. `programs` knows
-the layouts of laboratory programs, `layout` finds the table in the grid, and `turning` transposes it.
-`numbers` reads a column, `sheet` says which are measurements, labels or categories, and `samples` joins a
-sample sheet. Those need the extra "learn". The options and their flags are here and need nothing, so a
-command can offer them and still run without a file.
+`source.read_sheet` calls the steps in their order:
+
+1. `formats` opens the file as a `grid` of `cells`, with the help of `text` and `arff`.
+2. `layout` finds the header and the rows in it, and `programs` what a laboratory program has added.
+3. `turning` transposes the table if the samples are its columns.
+4. `sheet` says which columns are measurements, labels or categories, and `numbers` reads them.
+5. `samples` joins a sample sheet.
+
+Those need the extra "learn". The options and their flags are here and need nothing, so a command can offer
+them and still run without a file.
 """
 
 import argparse

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .cells import check_cells
+from .grid import check_cells
 
 _HEAD = 2**18  # characters in which @relation must come, since comments may stand before it
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""

@@ -1,28 +1,14 @@
-"""What the stages of reading share: the grid of cells, and what one cell means.
-
-A cell is a number in some locale, a truth value, a missing value, or a label.
-"""
+"""What one cell means: a number in some locale, a truth value, a missing value, or a name."""
 
 import fnmatch
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
-from itertools import chain, repeat
-from typing import Any, ClassVar, Literal, NamedTuple
-
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from ..._core.types import Bools, Ints
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 Row = list[str]
-MAX_CELLS = 5 * 10**7
 SAMPLE = 30  # rows that a guess looks at
-_WIDE = 1000  # from so many columns on, fewer rows tell enough, and save most of the time
-_NEIGHBOURS = 256  # columns of a turned grid that are joined at a time
 _MOST_NAMED = 8  # names in one message
 MARK = "#"  # starts a comment
 
@@ -49,11 +35,6 @@ _LOOKALIKES = str.maketrans("−–０１２３４５６７８９．，＋－％
 _GAPS = " '’\u00a0\u202f\u2009"
 
 
-def check_cells(count: int) -> None:
-    if count > MAX_CELLS:
-        raise ValueError(f"the table has about {count} cells, and the limit is {MAX_CELLS:.0e}; npy has none")
-
-
 def filled(row: Row) -> int:
     return len(row) - row.count("")
 
@@ -65,152 +46,6 @@ def extent(row: Row) -> int:
 
 def padded(row: Row, width: int) -> Row:
     return (row + [""] * width)[:width]
-
-
-def _text(cell: object) -> str:
-    return f"{cell:.15g}" if isinstance(cell, float) else "" if cell is None else str(cell).strip()
-
-
-def _end_to_end(table: Any) -> Any:
-    return pa.chunked_array([chunk for column in table.columns for chunk in column.chunks])
-
-
-def _may_have_marks(cells: Any) -> bool:
-    """A look at the bytes spares a table of counts the look at each cell."""
-    content = bytes(cells.buffers()[2] or b"")
-    return b"." in content or b"," in content or not content.isascii()
-
-
-@dataclass(frozen=True)
-class Grid:
-    """A file's cells. Arrow holds them, and only those that need a closer look become Python strings."""
-
-    table: Any  # with null past the end of a short row
-    lines: Ints  # each row's number in the file
-    delimiter: str = ""
-    line_word: ClassVar[str] = "row"
-    order: ClassVar[Literal["C", "F"]] = "F"  # in which a block has its cells
-
-    @classmethod
-    def of(cls, columns: Iterable[Any], delimiter: str = "") -> "Grid":
-        table = pa.table({str(place): cells for place, cells in enumerate(columns)})
-        return cls(table, np.arange(len(table)) + 1, delimiter)
-
-    def __len__(self) -> int:
-        return len(self.lines)
-
-    def __getitem__(self, rows: slice | Bools) -> "Grid":
-        if len(self.lines[rows]) == len(self):  # Arrow would copy every cell
-            return self
-        places = np.arange(len(self))[rows]
-        if places.size and places[-1] - places[0] >= places.size:
-            return replace(self, table=self.table.filter(rows), lines=self.lines[rows])
-        table = self.table.slice(places[0] if places.size else 0, places.size)
-        return replace(self, table=table, lines=self.lines[rows])
-
-    def take(self, rows: Ints) -> "Grid":
-        return replace(self, table=self.table.take(rows), lines=self.lines[rows])
-
-    def with_rows(self, rows: list[Row], at: int) -> "Grid":
-        """Insert rows, which count as standing on the line before, or on the first."""
-        added = Grid.of(zip(*(padded(row, self.width) for row in rows), strict=True)).table
-        parts = [
-            self.table[:at],
-            *[added.rename_columns(self.table.column_names)] * bool(rows),
-            self.table[at:],
-        ]
-        lines = np.insert(self.lines, at, np.full(len(rows), self.lines[at - 1] if at else 1))
-        return replace(self, table=pa.concat_tables(parts), lines=lines) if rows else self
-
-    @property
-    def width(self) -> int:
-        return int(self.table.num_columns)
-
-    def columns_between(self, start: int, stop: int) -> "Grid":
-        return replace(self, table=self.table.select(range(start, stop)))
-
-    def column(self, place: int) -> Any:
-        return self.table[place]
-
-    def block(self, start: int, stop: int) -> Any:
-        """Return the cells of some columns as one array."""
-        return _end_to_end(self.table.select(range(start, stop)))
-
-    def texts(self, place: int) -> list[str]:
-        if (cells := self.column(place)).type == "string":
-            return list(map(str.strip, np.asarray(cells.fill_null(""))))
-        return list(map(_text, cells.to_pylist()))
-
-    def begins_with(self, pattern: str) -> Bools:
-        return np.asarray(pc.match_substring_regex(self.table[0].fill_null(""), rf"^[\s\pZ]*{pattern}"))
-
-    def punctuated(self, most: int | None = None) -> set[str]:
-        """Return the texts that have more than letters and digits, among about the first `most` cells."""
-        table = self.table
-        if most:
-            table = table.select(range(min(table.num_columns, most)))[: 2 + most // table.num_columns]
-        chunks = [chunk for column in table.columns if column.type == "string" for chunk in column.chunks]
-        cells = pa.chunked_array(list(filter(_may_have_marks, chunks)), "string")
-        return set(map(_text, cells.filter(pc.invert(pc.ascii_is_alnum(cells))).unique().to_pylist()))
-
-    def rows(self) -> list[Row]:
-        rows = zip(*self.table.to_pydict().values(), strict=True) if len(self) else ()
-        return [[str(cell).strip() for cell in row if cell is not None] for row in rows]
-
-    @cached_property
-    def head(self) -> list[Row]:
-        return self[: SAMPLE if self.width < _WIDE else SAMPLE // 5].rows()
-
-    @cached_property
-    def middle(self) -> list[Row]:
-        return self[len(self) // 2 :].head
-
-    def holds(self, cells: Row, start: int = 0) -> Bools:
-        """Say which rows hold these cells and nothing else, from the column `start` on."""
-        trim = pc.utf8_trim_whitespace
-        matches = np.ones(len(self), bool)
-        for place, cell in zip(range(start, self.width), chain(cells, repeat("")), strict=False):
-            if not matches.any():
-                break
-            matches[matches] = np.asarray(trim(self.table[place].filter(matches).fill_null(""))) == cell
-        return matches
-
-
-class TurnedGrid(Grid):
-    """The cells of a file whose columns are the rows here. They are not moved, which saves time.
-
-    It serves a `Sheet`, and so offers columns but not rows.
-    """
-
-    line_word = "column"
-    order = "C"
-
-    @classmethod
-    def turned(cls, grid: Grid, places: list[int]) -> "TurnedGrid":
-        return cls(grid.table.select(places), np.array(places) + 1, grid.delimiter)
-
-    def take(self, rows: Ints) -> "Grid":
-        return replace(self, table=self.table.select(rows.tolist()), lines=self.lines[rows])
-
-    @property
-    def width(self) -> int:
-        return len(self.table)
-
-    def block(self, start: int, stop: int) -> Any:
-        return _end_to_end(self.table[start:stop])
-
-    @cached_property
-    def _joined(self) -> dict[int, Any]:
-        return {}
-
-    def column(self, place: int) -> Any:
-        """Columns are mostly asked for in order, so the cells of their neighbours are joined once for all."""
-        start = place - place % _NEIGHBOURS
-        if start not in self._joined:
-            self._joined.clear()
-            self._joined[start] = self.block(start, start + _NEIGHBOURS).combine_chunks()
-        cells = self._joined[start]
-        return pa.chunked_array([cells.take(np.arange(place - start, len(cells), len(cells) // len(self)))])
 
 
 def _number_pattern(mark: str, separator: str) -> re.Pattern[str]:

@@ -3,26 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from ..._core.types import Bools
 from . import FileOptions
-from .cells import (
-    MARK,
-    SAMPLE,
-    TICKS,
-    TRUTH,
-    UNSAVED,
-    Grid,
-    Row,
-    extent,
-    filled,
-    is_text,
-    padded,
-    readings,
-)
+from .cells import MARK, SAMPLE, TICKS, TRUTH, UNSAVED, Row, extent, filled, is_text, padded, readings
+from .grid import Grid, Table
 
 _SUMMARY = re.compile(r"(grand |sub)?((?P<sum>totals?|sum|summe|gesamt)|average|mean)\s*:?", re.IGNORECASE)
 _LONG_COUNT = 4  # so many numbers in a record hardly count up by chance
@@ -178,25 +167,6 @@ def _even_rows(grid: Grid, header: Row, shape: _Shape, options: FileOptions, not
     return grid.columns_between(0, width)
 
 
-def _split_header(
-    grid: Grid, shape: _Shape, options: FileOptions, hints: Collection[str], notes: list[str]
-) -> tuple[Row, Grid]:
-    first, *below = grid.head
-    header = shape.completed(first)
-    if options.header == "no":
-        return [], grid
-    if options.header == "auto" and not is_header(header, below, hints):
-        notes.append("found no header, so the columns are x0, x1, …; --header yes takes the first row as one")
-        return [], grid
-    if options.header == "auto" and not any(map(is_text, header)):
-        notes.append(f"took row {grid.lines[0]} as the header, though it holds numbers; see --header")
-    body = grid[1:]
-    # Between spaces, a title may pass for the header, and the header for its units.
-    if options.skip_rows is None and grid.delimiter != " " and below and _is_units(*below):
-        body = _skip(body, slice(1), "words under the header", "--skip-rows", notes)
-    return header, _skip(body, body.holds(first), "a repeat of the header", "--header", notes)
-
-
 def trimmed(grid: Grid, options: FileOptions) -> Grid:
     """Drop empty rows, the footer that the user has counted, and a margin of empty columns."""
     grid = grid[~grid.holds([])]
@@ -210,8 +180,9 @@ def trimmed(grid: Grid, options: FileOptions) -> Grid:
     return grid
 
 
-def without_margins(grid: Grid, options: FileOptions, hints: Collection[str], notes: list[str]) -> Grid:
+def without_margins(table: Table, options: FileOptions, hints: Collection[str], notes: list[str]) -> Table:
     """Drop the titles above the table, and the footnotes and totals below it."""
+    grid = table.grid
     shape = _Shape(grid, has_header=options.header == "yes")
     while options.skip_rows is None and len(grid) > 1 and shape.is_title(*grid.head):
         if options.header == "yes" and shape.is_expected_header(grid.head[0], hints):
@@ -219,32 +190,43 @@ def without_margins(grid: Grid, options: FileOptions, hints: Collection[str], no
         grid = _skip(grid, slice(1), "above the table", "--skip-rows", notes)
     while options.skip_footer is None and len(grid) > 2 and _ends_in_footer(grid, shape, notes):
         grid = _skip(grid, slice(-1, None), "below the table", "--skip-footer", notes)
-    return grid
+    return replace(table, grid=grid)
 
 
-def _checked_body(body: Grid, header: Row, shape: _Shape, options: FileOptions, notes: list[str]) -> Grid:
-    if not (body := _even_rows(body, header, shape, options, notes)):
+def _has_header(
+    grid: Grid, first: Row, options: FileOptions, hints: Collection[str], notes: list[str]
+) -> bool:
+    if options.header != "auto":
+        return options.header == "yes"
+    if not is_header(first, grid.head[1:], hints):
+        notes.append("found no header, so the columns are x0, x1, …; --header yes takes the first row as one")
+        return False
+    if not any(map(is_text, first)):
+        notes.append(f"took row {grid.lines[0]} as the header, though it holds numbers; see --header")
+    return True
+
+
+def with_header(table: Table, options: FileOptions, hints: Collection[str], notes: list[str]) -> Table:
+    """Part the header from the rows of data. Of a table that will be turned, it is the first row anyway."""
+    grid = table.grid
+    shape = _Shape(grid)
+    written, *below = grid.head
+    header = shape.completed(written)
+    if table.described and not options.transpose:
+        notes.append(
+            f"skipped {len(table.described)} rows that describe the columns; --transpose can use them"
+        )
+    if not options.transpose and not _has_header(grid, header, options, hints, notes):
+        return replace(table, grid=_even_rows(grid, [], shape, options, notes))
+    grid = grid[1:]
+    # Between spaces, a title may pass for the header, and the header for its units.
+    may_have_units = options.skip_rows is None and grid.delimiter != " " and not options.transpose
+    if may_have_units and below and _is_units(*below):
+        grid = _skip(grid, slice(1), "words under the header", "--skip-rows", notes)
+    holds_values = options.transpose and not any(map(is_text, written[1:]))
+    if not holds_values:
+        grid = _skip(grid, grid.holds(written), "a repeat of the header", "--header", notes)
+    grid = _even_rows(grid, header, shape, options, notes)
+    if not grid and not holds_values:
         raise ValueError("the file has a header but no rows")
-    return body
-
-
-def first_and_rest(grid: Grid, options: FileOptions, notes: list[str]) -> tuple[Row, Grid]:
-    """Return the first row, whatever it holds, and the others."""
-    shape = _Shape(grid)
-    (written,) = grid[:1].rows()
-    first = shape.completed(written)
-    body = grid[1:]
-    if any(map(is_text, written[1:])):
-        body = _skip(body, body.holds(written), "a repeat of the header", "--header", notes)
-    if body or any(map(is_text, written[1:])):  # one row of numbers makes one column
-        body = _checked_body(body, first, shape, options, notes)
-    return padded(first, body.width), body
-
-
-def header_and_rows(
-    grid: Grid, options: FileOptions, hints: Collection[str], notes: list[str]
-) -> tuple[Row, Grid]:
-    """Return the names of the columns, if they have any, and the rows of data. `hints` mark a header."""
-    shape = _Shape(grid)
-    header, body = _split_header(grid, shape, options, hints, notes)
-    return header, _checked_body(body, header, shape, options, notes)
+    return replace(table, header=padded(header, grid.width), grid=grid)

@@ -1,7 +1,7 @@
 """Turn columns of cells into numbers: Arrow reads plain ones in blocks, and the rest are read one by one."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._core.types import Bools, Floats
-from .cells import MISSING_NUMBERS, TRUTH, UNSAVED, Grid, readings, tidy
-from .programs import Gap
+from .cells import MISSING_NUMBERS, TRUTH, UNSAVED, readings, tidy
+from .grid import Grid
 
 _EVIDENCE = 3000  # cells in which a file's decimal mark is looked for first
 _MOST_TYPOS = 2  # more words among numbers are meant
@@ -30,13 +30,16 @@ def _marks_shown(cells: Iterable[str]) -> Counter[str]:
 
 
 def plain_numbers(cells: Any, mark: str) -> Floats | None:
-    """Read a column of nothing but plain numbers and gaps."""
+    """Read an array of nothing but plain numbers and gaps."""
+    if cells.type != "string":
+        return np.asarray(cells.cast("float64", safe=False))
+    valid, offsets, data = cells.buffers()
+    content = data.to_pybytes()
     if mark != ".":  # on the bytes, since Arrow's own replacing takes longer than its reading
-        valid, offsets, data = pa.concat_arrays(cells.chunks).buffers()
-        data = pa.py_buffer(data.to_pybytes().translate(_RESPELLING[mark]))
-        cells = pa.Array.from_buffers(cells.type, len(cells), [valid, offsets, data])
-    with suppress(pa.ArrowException):
-        return np.asarray(cells.cast("float64"))
+        data = pa.py_buffer(content.translate(_RESPELLING[mark]))
+        cells = pa.Array.from_buffers(cells.type, len(cells), [valid, offsets, data], offset=cells.offset)
+    with suppress(pa.ArrowException):  # counts are read in two thirds of the time as whole numbers
+        return np.asarray(cells.cast("uint64" if content.isdigit() else "float64"), float)
     with suppress(pa.ArrowException):
         cells = pc.utf8_trim_whitespace(cells)
         gaps = [gap.encode().translate(_RESPELLING.get(mark)).decode() for gap in MISSING_NUMBERS]
@@ -48,15 +51,7 @@ def plain_numbers(cells: Any, mark: str) -> Floats | None:
 class Columns:
     """`retyped` lists the columns that were read in each unusual way; `given` overrides a column."""
 
-    def __init__(
-        self,
-        source: str,
-        grid: Grid,
-        names: list[str],
-        decimal: str | None,
-        gaps: Mapping[str, Iterable[Gap]],
-    ) -> None:
-        self.gaps = gaps
+    def __init__(self, source: str, grid: Grid, names: list[str], decimal: str | None) -> None:
         self.source = source
         self.grid = grid
         self.decimal = decimal
@@ -77,9 +72,6 @@ class Columns:
         if UNSAVED in (cells := self.grid.texts(self.places[name])):
             cause = "holds a formula that was saved without its value; save it anew, or --ignore the column"
             raise ValueError(f"{self.source}: {self.where(cells.index(UNSAVED), name)} {cause}")
-        for code, beside in self.gaps.get(name, ()):
-            if not beside or {cell for cell in cells if readings(cell)} == {code, *beside}:
-                cells = ["" if cell == code else cell for cell in cells]
         return cells
 
     def cells(self, name: str) -> list[str]:
@@ -126,7 +118,7 @@ class Columns:
                 name, list(units.values())[1], "is not in the same unit as the values above"
             )
         remarks = {
-            "read decimal commas": mark == "," and any("," in cell for cell in numbers),
+            "read decimal commas": mark == "," != self.likely_mark() and any("," in cell for cell in numbers),
             "dropped thousands separators": any(("." if mark == "," else ",") in cell for cell in numbers),
             "read percentages as fractions": "%" in units,
             "dropped currency signs": bool(units.keys() - {"", "%"}),
@@ -153,15 +145,18 @@ class Columns:
         meanings |= self._values(name, numbers)
         return np.array([meanings[cell] for cell in cells])
 
+    def _plain_block(self, start: int, stop: int) -> Floats | None:
+        try:
+            cells = self.grid.block(start, stop)
+        except pa.ArrowInvalid:  # typed columns may be of several types
+            return None
+        return plain_numbers(cells, self.likely_mark())
+
     def read(self, name: str, may_be_mixed: bool = False) -> Floats | str:
         """Return the column's numbers, with NaN for missing ones; or else the reason why it has none."""
         if name in self.given:
             return self.given[name]
-        cells = self.grid.column(self.places[name])
-        mark = self.likely_mark() if cells.type == "string" else "."
-        plain = None if name in self.gaps else plain_numbers(cells, mark)
-        if plain is not None and mark == "," and np.any(plain > np.floor(plain)):
-            self.retyped.setdefault("read decimal commas", []).append(name)
+        plain = self._plain_block(self.places[name], self.places[name] + 1)
         values = self._interpreted(name, may_be_mixed) if plain is None else plain
         if not isinstance(values, str) and np.isinf(values).any():
             raise self._cell_refusal(name, self.cells(name)[np.isinf(values).argmax()], "is infinite")
@@ -176,11 +171,7 @@ class Columns:
         blocks = list(pairwise([0, *range(1, width, step), width]))  # the first column mostly holds names
         while blocks:
             start, stop = blocks.pop()
-            values = None
-            with suppress(pa.ArrowException):  # typed columns may be of several types
-                cells = self.grid.block(start, stop)
-                values = plain_numbers(cells, self.likely_mark() if cells.type == "string" else ".")
-            if values is not None:
+            if (values := self._plain_block(start, stop)) is not None:
                 matrix[:, start:stop] = values.reshape(rows, -1, order=self.grid.order)
                 is_plain[start:stop] = True
             elif stop - start > _NARROWEST_BLOCK:

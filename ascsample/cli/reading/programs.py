@@ -1,29 +1,20 @@
 """What is particular to the tables that laboratory programs write."""
 
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
-from .cells import Grid, Row, listed, padded
+import numpy as np
+import pyarrow.compute as pc
 
+from .cells import Row, listed, padded, readings
+from .grid import UNASSIGNED, Grid, Table
 
-class Gap(NamedTuple):
-    """A code for a missing value. With `beside`, it is one only where those are the column's other values."""
-
-    code: str
-    beside: tuple[str, ...] = ()
-
-
-class Body(NamedTuple):
-    """A table without the lines around it."""
-
-    grid: Grid
-    annotation: Row  # the columns that describe the rows
-    described: int = 0  # so many rows under the header describe the columns
+_MOST_ANNOTATION = 20  # columns at the left, among which a layout's annotation is sought
 
 
-def _gct_body(grid: Grid) -> Body:
+def _gct_table(grid: Grid) -> Table:
     """The second line counts the rows, the samples, and in version 1.3 the annotations of each."""
     top = grid[:3].rows()
     sizes = " ".join(top[1]).split() if len(top) == 3 else []
@@ -31,121 +22,142 @@ def _gct_body(grid: Grid) -> Body:
         raise ValueError(
             "it begins as GCT does, but its second row does not hold 2 or 4 sizes above a header"
         )
-    annotations, described = map(int, sizes[2:] or ("1", "0"))
-    if (rows := max(len(grid) - 3 - described, 0)) < int(sizes[0]):
+    annotations, descriptions = map(int, sizes[2:] or ("1", "0"))
+    start = 3 + descriptions
+    if (rows := len(grid[start:])) < int(sizes[0]):
         raise ValueError(
             f"its second row promises {sizes[0]} rows of values, but it has {rows}; "
             "if it is not cut short, correct that number"
         )
-    return Body(grid[2:], top[2][: 1 + annotations], described)
+    return Table(
+        grid=grid[np.r_[2, start : len(grid)]],
+        described=grid[3:start].rows(),
+        aside=_annotation("GCT", top[2][: 1 + annotations]),
+    )
 
 
 def _characteristics(rows: list[Row]) -> list[Row]:
     """Give each tag of GEO's "tag: value" cells a row. Samples may list their tags in different orders."""
     by_tag: dict[str, Row] = {}
     for row in rows:
+        if not row[0].startswith("!Sample_characteristics"):
+            continue
+        channel = ":ch2" if row[0].endswith("_ch2") else ""  # a two-colour array holds two samples
         for place, cell in enumerate(row):
-            tag, colon, value = cell.partition(": ")
-            if colon and row[0].startswith("!Sample_characteristics"):
-                by_tag.setdefault(tag, padded([tag], len(row)))[place] = value
+            tag, colon, value = cell.partition(":")
+            if colon:
+                name = tag.strip() + channel
+                by_tag.setdefault(name, padded([name], len(row)))[place] = value.strip()
     return list(by_tag.values())
 
 
-def _series_body(grid: Grid) -> Body:
-    """The lines that describe the samples stand above the header, and are moved under it."""
-    table = grid[~grid.begins_with("!")]
-    if len(table) < 2:
+def _series_table(grid: Grid) -> Table:
+    body = grid[~grid.begins_with("!")]
+    if len(body) < 2:
         raise ValueError("this series matrix holds no values; GEO keeps those of sequencing in other files")
     rows = [padded(row, grid.width) for row in grid[grid.begins_with("!Sample_")].rows()]
-    rows += _characteristics(rows)
-    return Body(table.with_rows(rows, at=1), ["ID_REF"], len(rows))
+    return Table(grid=body, described=rows + _characteristics(rows), aside=_annotation("GEO", ["ID_REF"]))
+
+
+class Gap(NamedTuple):
+    """A code for a missing value. With `beside`, it is one only where those are the column's other values."""
+
+    columns: str  # a pattern for their names
+    code: float
+    beside: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Layout:
-    """It is known by its first cell, by a header that begins with its annotation, or by a summary row."""
+    """It is known by its first cell, by a header that holds its annotation, or by a counter."""
 
     program: str
     first_cell: str = ""
-    annotation: tuple[str, ...] = ()
-    summaries: tuple[str, ...] = ()  # of which the first must be there
-    gaps: Mapping[str, tuple[Gap, ...]] = field(default_factory=dict)
+    unwrap: Callable[[Grid], Table] | None = None  # takes the table out of the lines around it
     described_gap: str = ""  # in the rows that describe the samples
-    body: Callable[[Grid], Body] | None = None
+    annotation: tuple[str, ...] = ()  # of which the first may be absent or renamed
+    gaps: tuple[Gap, ...] = ()
+    counters: tuple[str, ...] = ()  # of the reads that belong to no gene
 
 
-_COUNTERS = ("no_feature", "ambiguous", "too_low_aQual", "not_aligned", "alignment_not_unique")
+_HTSEQ = ("no_feature", "ambiguous", "too_low_aQual", "not_aligned", "alignment_not_unique")
 LAYOUTS = (
-    Layout(program="GCT", first_cell=r"#1\.[23]", described_gap="-666", body=_gct_body),
-    Layout(program="GEO's series matrix", first_cell=r"!(Series|Sample)_\w+", body=_series_body),
+    Layout(program="GCT", first_cell=r"#1\.[23]", unwrap=_gct_table, described_gap="-666"),
+    Layout(program="GEO", first_cell=r"!(Series|Sample)_\w+", unwrap=_series_table),
     Layout(program="featureCounts", annotation=("Geneid", "Chr", "Start", "End", "Strand", "Length")),
-    Layout(
+    Layout(  # .raw
         program="PLINK",
         annotation=("FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"),
-        gaps={"SEX": (Gap("0"),), "PHENOTYPE": (Gap("-9"), Gap("0", beside=("1", "2")))},
+        gaps=(Gap("SEX", 0), Gap("PHENOTYPE", -9), Gap("PHENOTYPE", 0, beside=(1, 2))),
     ),
-    Layout(program="HTSeq", summaries=tuple(f"__{name}" for name in _COUNTERS)),
-    Layout(program="HTSeq", summaries=_COUNTERS),  # before version 0.6
-    Layout(program="STAR", summaries=("N_noFeature", "N_unmapped", "N_multimapping", "N_ambiguous")),
+    Layout(program="PLINK", annotation=("CHR", "SNP", "(C)M", "POS", "COUNTED", "ALT")),  # .traw
+    Layout(program="PLINK", annotation=("FID", "IID"), gaps=(Gap(".*", -9),)),  # phenotypes and covariates
+    Layout(program="HTSeq", counters=tuple(f"__{name}" for name in _HTSEQ)),
+    Layout(program="HTSeq", counters=tuple(f"X__{name}" for name in _HTSEQ)),  # as R renames columns
+    Layout(program="HTSeq", counters=_HTSEQ),  # as old versions wrote them
+    Layout(program="STAR", counters=("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous")),
 )
+_COUNTERS = {name for layout in LAYOUTS for name in layout.counters}
 
 
-@dataclass(frozen=True, kw_only=True)
-class Known:
-    """What the layout of a file, or its typed columns, say of it."""
-
-    aside: Mapping[str, str] = field(default_factory=dict)  # the columns that are no features, and why
-    described: int = 0  # so many rows under the header describe the columns
-    gaps: Mapping[str, tuple[Gap, ...]] = field(default_factory=dict)
-    categories: tuple[str, ...] = ()
-    is_typed: bool = False
+def _annotation(program: str, names: Row) -> dict[str, str]:
+    return dict.fromkeys(names, f"annotation in the layout of {program}")
 
 
-def _annotation(layout: Layout, names: Row) -> dict[str, str]:
-    return dict.fromkeys(names, f"annotation in the layout of {layout.program}")
-
-
-def _with_body(layout: Layout, body: Body) -> tuple[Grid, Known]:
-    described = body.grid[1 : 1 + body.described].texts(0)
-    gaps = dict.fromkeys(described, (Gap(layout.described_gap),)) if layout.described_gap else {}
-    aside = _annotation(layout, body.annotation)
-    return body.grid, Known(aside=aside, described=body.described, gaps=gaps)
-
-
-def _in_header(layout: Layout, top: list[Row]) -> Known | None:
-    """A table that was turned or joined by hand has the summaries among its columns."""
-    wanted = [name.casefold() for name in layout.annotation]
-    for row in top:
-        names = [cell.casefold().removeprefix("#") for cell in row[: len(wanted)]]
-        if wanted and names == wanted:
-            written = dict(zip(layout.annotation, row, strict=False))
-            gaps = {written[name]: codes for name, codes in layout.gaps.items()}
-            return Known(aside=_annotation(layout, row[: len(wanted)]), gaps=gaps)
-        if layout.summaries and layout.summaries[0] in row[1:]:
-            return Known(aside=dict.fromkeys(layout.summaries, f"a summary by {layout.program}"))
-    return None
-
-
-def _without_summaries(layout: Layout, grid: Grid, notes: list[str]) -> Grid:
-    if not grid.begins_with(rf"{layout.summaries[0]}\s*$").any():
-        return grid
-    is_summary = grid.begins_with(rf"({'|'.join(layout.summaries)})\s*$")
-    found = grid[is_summary].texts(0)
-    notes.append(f"skipped {listed(found)}: {layout.program}'s counts of the reads that belong to no gene")
-    return grid[~is_summary]
-
-
-def recognise(grid: Grid, notes: list[str]) -> tuple[Grid, Known]:
-    """Return the table without what a known program puts around it, and what is known of its columns."""
-    top = grid.head
-    known = Known()
+def unwrapped(grid: Grid) -> Table:
+    """Return the table without the lines that a known program puts around it."""
+    first_cell = grid[:1].texts(0)[0]
     for layout in LAYOUTS:
-        if layout.body and re.fullmatch(layout.first_cell, top[0][0]):
-            grid, known = _with_body(layout, layout.body(grid))
-        elif found := _in_header(layout, top):
-            known = replace(known, aside={**known.aside, **found.aside}, gaps={**known.gaps, **found.gaps})
-        elif layout.summaries:
-            grid = _without_summaries(layout, grid, notes)
+        if layout.unwrap and re.fullmatch(layout.first_cell, first_cell):
+            table = layout.unwrap(grid)
+            described = [
+                ["" if cell == layout.described_gap else cell for cell in row] for row in table.described
+            ]
+            return replace(table, described=described)
+    return Table(grid=grid)
+
+
+def _with_gaps(name: str, cells: Any, gaps: tuple[Gap, ...]) -> Any:
+    for gap in gaps:
+        if re.fullmatch(gap.columns, name, re.IGNORECASE):
+            spellings = pc.unique(cells).drop_null()
+            numbers = [readings(str(cell).strip()).get(".", [None])[0] for cell in spellings.to_pylist()]
+            if not gap.beside or set(numbers) - {None} == {gap.code, *gap.beside}:
+                codes = spellings.filter(np.array([number == gap.code for number in numbers], bool))
+                cells = pc.if_else(pc.is_in(cells, codes), None, cells)
+    return cells
+
+
+def with_annotation(table: Table) -> Table:
+    """If the header is that of a known program, set its annotation aside and empty its codes for a gap."""
+    written = {name.upper().removeprefix("#"): name for name in table.header[:_MOST_ANNOTATION]}
+    for layout in LAYOUTS:
+        names = [written.get(name.upper(), "") for name in layout.annotation]
+        if names and all(names[1:]):
+            grid = table.grid
+            if layout.gaps:
+                pairs = zip(table.header, grid.table.columns, strict=False)
+                columns = (_with_gaps(name, cells, layout.gaps) for name, cells in pairs)
+                grid = replace(grid, table=Grid.of(columns).table)
+            aside = _annotation(layout.program, list(filter(None, names)))
+            return replace(table, grid=grid, aside={**aside, **table.aside})
+    return table
+
+
+def _counters_among(names: Row) -> list[str]:
+    """One without an underscore is a plain word, and proves nothing alone."""
+    found = list(filter(_COUNTERS.__contains__, names))
+    return found if "_" in "".join(found) else []
+
+
+def without_counters(table: Table, notes: list[str]) -> Table:
+    """The counters stand among the genes, whether those are the columns or the rows."""
+    grid = table.grid
+    names = grid.texts(0) if grid.column(0).type == "string" else []
+    if rows := _counters_among(names):
+        notes.append(f"skipped the rows {listed(rows)}: each is {UNASSIGNED}")
+        grid = grid[~np.isin(names, rows)]
     if not grid:
-        raise ValueError("the file holds only summary rows")
-    return grid, known
+        raise ValueError(f"each of its rows is {UNASSIGNED}")
+    columns = dict.fromkeys(_counters_among(table.header), UNASSIGNED)
+    return replace(table, grid=grid, aside={**table.aside, **columns})

@@ -18,22 +18,9 @@ import pyarrow.compute as pc
 from ..._core.types import Bools, Floats, Ints
 from ...tables.columns import level_numbers, why_no_category
 from . import FileOptions
-from .cells import (
-    MISSING_LABELS,
-    Grid,
-    Row,
-    caseless,
-    fold,
-    is_text,
-    listed,
-    padded,
-    picked,
-    readings,
-    tidy,
-    tidy_all,
-)
+from .cells import MISSING_LABELS, Row, caseless, fold, is_text, listed, picked, readings, tidy, tidy_all
+from .grid import INDEX, UNASSIGNED, Table
 from .numbers import Columns
-from .programs import Known
 
 _ID_NAME = re.compile(
     r"(?i:id|idx|index|row|rownames?|row[ _.]?(no|num|number)|#|unnamed: ?0(\.\d)?"
@@ -43,7 +30,7 @@ _FEWEST_COUNTED = 5  # fewer values may count up by chance
 _MOST_LISTED = 20  # lines about skipped columns
 _MOST_ALIKE = 3  # lines or notes of one kind; more are put into one
 _MOST_UNREAD, _FEWEST_UNREAD = 0.9, 20  # with more of the columns unread, and so many, the table was misread
-INDEX = "an index; --keep uses it"
+_COMMAS = "read decimal commas"
 _COUNTER = "an index: it counts up by one; --keep uses it"
 
 
@@ -51,7 +38,8 @@ def is_id_name(name: str) -> bool:
     return bool(_ID_NAME.fullmatch(name))
 
 
-def _distinct(header: Row, unused: Collection[str], notes: list[str]) -> list[str]:
+def _distinct(header: Row, aside: dict[str, str], notes: list[str]) -> list[str]:
+    """Give each column a name of its own. A repeat of one that is set aside is set aside too."""
     taken = set(header)
     if len(taken) == len(header) and "" not in taken:
         return header
@@ -63,7 +51,9 @@ def _distinct(header: Row, unused: Collection[str], notes: list[str]) -> list[st
         name = f"x{place}" if not text else text if seen[text] == 1 else f"{text} ({seen[text]})"
         while name != text and name in taken:
             name += str(place)
-        if text and name != text and text not in unused:
+        if text in aside:
+            aside[name] = aside[text]
+        elif text and name != text:
             repeats.append(f"column {place + 1} repeats the name {text!r}, and is called {name!r}")
         taken.add(name)
         names.append(name)
@@ -86,35 +76,25 @@ class Sheet(Columns):
     `samples` is its sample sheet, with the same rows.
     """
 
-    def __init__(
-        self,
-        source: str,
-        header: Row,
-        grid: Grid,
-        options: FileOptions,
-        notes: list[str],
-        known: Known,
-    ) -> None:
-        self._is_typed = known.is_typed
-        self.nominal = set(map(tidy, known.categories))
-        self._written = padded(tidy_all(header), grid.width)
-        reasons = {tidy(name): reason for name, reason in known.aside.items()}
-        self.names = _distinct(self._written, reasons, notes)
-        pairs = zip(self.names, self._written, strict=True)
-        self.aside = {name: reasons[text] for name, text in pairs if text in reasons}
-        super().__init__(source, grid, self.names, options.decimal, known.gaps)
+    def __init__(self, source: str, table: Table, options: FileOptions, notes: list[str]) -> None:
+        self._written = tidy_all(table.header) or [""] * table.grid.width
+        self.aside = {tidy(name): reason for name, reason in table.aside.items()}
+        self.names = _distinct(self._written, self.aside, notes)
+        super().__init__(source, table.grid, self.names, options.decimal)
         self.options = options
         self.notes = notes
-        self.has_header = bool(header)
+        self.nominal = set(map(tidy, table.categories))
+        self.has_header = bool(table.header)
+        self.has_row_names = table.has_row_names
+        self.may_be_turned = not (options.transpose or options.samples or table.is_typed)
         self.skipped: dict[str, str] = {}
         self.samples: Sheet | None = None
-        self._row_numbers = np.arange(len(grid))
+        self._row_numbers = np.arange(len(table.grid))
 
     def keep_rows(self, rows: Ints) -> None:
-        if not np.array_equal(rows, np.arange(len(self.grid))):
-            self.grid = self.grid.take(rows)
-            self._row_numbers = self._row_numbers[rows]
-            self._cells.clear()
+        self.grid = self.grid[rows]
+        self._row_numbers = self._row_numbers[rows]
+        self._cells.clear()
 
     def is_unnamed(self, name: str) -> bool:
         return self.has_header and not self._written[self.places[name]]
@@ -135,7 +115,7 @@ class Sheet(Columns):
             return matches[0]
         near = difflib.get_close_matches(wanted, self.names, 1)
         present = f"the columns are {listed(self.names)}"
-        if not self.options.transpose and not self._is_typed and not self.options.samples:
+        if self.may_be_turned:
             present += ", and --transpose looks among the rows"
         hint = f"did you mean {near[0]!r}?" if near else present
         raise ValueError(f"{self.source}: there is no column {wanted!r}; {hint}")
@@ -164,6 +144,8 @@ class Sheet(Columns):
     def _note_retyping(self) -> None:
         self.notes += [f"{remark} in {listed(names)}" for remark, names in self.retyped.items()]
         self.retyped.clear()
+        if self.likely_mark() == "," and _COMMAS not in self.notes:
+            self.notes.append(_COMMAS)
 
     def labels(self, name: str, as_text: bool = False) -> tuple[Any, Bools]:
         """Return a column as numbers if it can be, else as text; and which rows have a value."""
@@ -228,12 +210,8 @@ class Sheet(Columns):
         is_ordinary = is_plain & np.isfinite(low) & np.isfinite(high) & ~may_count_up & ~may_be_tick
         names = pa.array(self.names, "string")
         is_ordinary &= ~np.asarray(pc.match_substring_regex(names, f"^(?:{_ID_NAME.pattern})$"))
-        special = {self.names[0], *named, *self.aside, *self.nominal, *self.gaps, *self.given}
+        special = {self.names[0], *named, *self.aside, *self.nominal, *self.given}
         is_ordinary[[self.places[name] for name in special if name in self.places]] = False
-        if self.likely_mark() == ",":
-            has_commas = is_ordinary & np.any(matrix > np.floor(matrix), axis=0)
-            for place in np.flatnonzero(has_commas):
-                self.retyped.setdefault("read decimal commas", []).append(self.names[place])
         return np.asarray(is_ordinary)
 
     def _refuse_if_unread(self, used: int, unread: list[str]) -> None:
@@ -263,6 +241,8 @@ class Sheet(Columns):
         kept = set(map(self.find, self.options.keep))
         self.skipped = dict.fromkeys(sorted(ignored, key=self.places.__getitem__), "--ignore")
         left_out = {*ignored, *without, *self.unpicked}
+        if self.has_row_names and self.names[0] not in kept:
+            left_out.add(self.names[0])
         matrix, is_plain = self.plain_table()
         is_used = self._ordinary(matrix, is_plain, named={*left_out, *(categorical or ())})
         categories: list[str] = []
@@ -300,10 +280,11 @@ class Sheet(Columns):
 
     def _row_names(self) -> list[str] | None:
         """Prefer an ID or a name to an index, which says only where a row stands."""
-        unused = [name for name in self.skipped if name not in self.ignored]
-        if (first := self.names[0]) in self.unpicked and any(map(is_text, self.texts(first))):
-            return self.texts(first) if len(set(self.texts(first))) == len(self.grid) else None
-        unused.sort(key=lambda name: self.skipped[name] in (INDEX, _COUNTER))
+        unused = [name for name, reason in self.skipped.items() if reason not in ("--ignore", UNASSIGNED)]
+        first = self.names[0]
+        if self.has_row_names or (first in self.unpicked and any(map(is_text, self.texts(first)))):
+            unused.insert(0, first)
+        unused.sort(key=lambda name: self.skipped.get(name) in (INDEX, _COUNTER))
         distinct = (texts for texts in map(self.texts, unused) if len(set(texts) - {""}) == len(texts))
         return next(distinct, None)
 

@@ -11,17 +11,26 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from . import FileOptions
-from .cells import SAMPLE, Grid, check_cells, readings
+from .cells import SAMPLE, readings
+from .grid import Grid, check_cells
 
-_BLOCK = 2**23  # bytes that Arrow cuts at a time; the whole text at once would take twice the memory
-_SMALL_BLOCK = 2**20  # stays in the cache, which saves a third of the time if the rows are short
+# Arrow cuts a block of bytes at a time. A small one stays in the cache, which halves the time, but each
+# costs a call for every column, so it should hold many rows.
+_SMALL_BLOCK, _BLOCK, _BLOCK_ROWS = 2**20, 2**23, 512
 _SAMPLE_LENGTH, _FEWEST_SAMPLED = 2**19, 8  # of very long lines, fewer show the delimiter
 _DELIMITERS = "\t;|, "  # best first: a comma may also be a decimal mark, and a space part of a name
 _NEARLY_AS_REGULAR = 0.7  # leaves room for titles and footnotes
+_DAMAGE = {  # each pattern begins with a plain character, which is sought much faster
+    "\0": "holds a NUL, so the file is damaged or not text, xlsx, Parquet or npy",
+    # The next stray mark would close it, and the rows between the two would pass for one cell.
+    r'"(?<![^\n\t]")[^"\n]*\n(?:[^"\n\t]*\t){2}': "has a quotation mark that is never closed in that row",
+}
 
 
-def _unpadded(text: str, delimiter: str) -> str:
-    """Remove the gaps that align columns, and those that would hide the start of a quoted cell."""
+def _as_csv(text: str, delimiter: str) -> str:
+    """Remove gaps that align columns or hide the start of a quoted cell, and double inner quotes."""
+    if delimiter in " \t" and "\\" in text:
+        text = re.sub(r'\\"(?![\t\n])', '""', text)  # R's write.table escapes a quotation mark as C does
     if delimiter == " ":
         return "\n".join(re.sub("[ \t]{2,}|\t", " ", line).strip() for line in text.split("\n"))
     quoted_cell = rf'(?<![^\n{re.escape(delimiter)}]) *("[^"]*(?:""[^"]*)*")'
@@ -39,15 +48,13 @@ def _tabbed_names_quoted(text: str, width: int) -> str:
 
 def _usual_width(sample: str, delimiter: str) -> tuple[int, float]:
     """Return the commonest number of cells, and the share of rows that have it. One cell does not count."""
-    widths = Counter(map(len, csv.reader(_unpadded(sample, delimiter).split("\n"), delimiter=delimiter)))
+    widths = Counter(map(len, csv.reader(_as_csv(sample, delimiter).split("\n"), delimiter=delimiter)))
     shares = ((width, count / widths.total()) for width, count in widths.most_common() if width > 1)
     return next(shares, (1, 0.0))
 
 
 def _guess_delimiter(sample: str, may_be_one_column: bool) -> str:
-    widths, shares = {}, {}
-    for delimiter in _DELIMITERS:
-        widths[delimiter], shares[delimiter] = _usual_width(sample, delimiter)
+    shares = {delimiter: _usual_width(sample, delimiter)[1] for delimiter in _DELIMITERS}
     with_commas = (word.strip('"') for word in sample.split() if "," in word)
     if shares[" "] >= shares[","] and ", " not in sample and all(map(readings, with_commas)):
         shares[","] = 0  # its commas are all inside numbers
@@ -56,7 +63,7 @@ def _guess_delimiter(sample: str, may_be_one_column: bool) -> str:
         return mark if shares[mark] or may_be_one_column else " "
     chosen = next(delimiter for delimiter, share in shares.items() if share >= _NEARLY_AS_REGULAR * best)
     # A column of lists, such as a taxonomy, has its own mark in every row but the header.
-    return "," if shares[","] == 1 > shares[chosen] and widths[","] > widths[chosen] else chosen
+    return "," if shares[","] == 1 > shares[chosen] else chosen
 
 
 def _is_one_column(text: str) -> bool:
@@ -105,9 +112,10 @@ def _cleaned(text: str) -> str:
     """Remove end-of-file marks and invisible characters, and give all lines one ending."""
     text = text.rstrip("\x1a\0").replace("\ufeff", "").replace("\u200b", "")
     text = re.sub("\r+\n|\r", "\n", text) if "\r" in text else text
-    if "\0" in text:
-        row = text.count("\n", 0, text.index("\0")) + 1
-        raise ValueError(f"row {row} holds a NUL, so the file is damaged or not text, xlsx, Parquet or npy")
+    for pattern, cause in _DAMAGE.items():
+        if pattern[0] in text and (found := re.search(pattern, text)):
+            row = text.count("\n", 0, found.start()) + 1
+            raise ValueError(f"row {row} {cause}")
     return text
 
 
@@ -116,14 +124,6 @@ def _sample(text: str) -> str:
     lines = [line[0] for line in islice(re.finditer(r"(?m)^(?![#!]).*\S.*", text), 2 * SAMPLE)]
     longest = max(map(len, lines), default=1)
     return "\n".join(lines[: max(_SAMPLE_LENGTH // longest, _FEWEST_SAMPLED)])
-
-
-def _block_size(text: str) -> int:
-    stretch = _SMALL_BLOCK // 64
-    has_short_rows = all(
-        text.find("\n", at, at + stretch) >= 0 for at in range(0, len(text) - stretch, stretch)
-    )
-    return min(_SMALL_BLOCK, _BLOCK) if has_short_rows else _BLOCK
 
 
 def cut_text(text: str, options: FileOptions, notes: list[str], may_be_one_column: bool = False) -> Grid:
@@ -148,7 +148,8 @@ def cut_text(text: str, options: FileOptions, notes: list[str], may_be_one_colum
     # A last row of our own shows whether every quotation mark is closed.
     end = "\n" * (not text.endswith("\n")) + delimiter * width + "\0"
     # Arrow encodes several times as fast as Python does.
-    encoded = pa.array([_unpadded(text, delimiter), end], "large_string")
-    block = _block_size(text)
+    encoded = pa.array([_as_csv(text, delimiter), end], "large_string")
+    longest = max(map(len, sample.split("\n")))
+    block = min(max(_BLOCK_ROWS * longest, _SMALL_BLOCK), _BLOCK)
     del text
     return _cut(encoded.buffers()[-1], delimiter, width, block)

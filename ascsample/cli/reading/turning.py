@@ -6,9 +6,9 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from . import FileOptions
-from .cells import MISSING_NUMBERS, SAMPLE, Grid, Row, TurnedGrid, fold, is_text, listed, picked, readings
+from .cells import MISSING_NUMBERS, SAMPLE, Row, fold, is_text, listed, picked, readings
+from .grid import Grid, Table
 from .layout import counts_up, is_header
-from .programs import Known
 
 _SUBJECT = (
     "gene|transcript|tx|exon|probe|probe ?set|feature|protein|peptide|peak|otu|asv|taxon|entrez|ncbi|"
@@ -17,7 +17,8 @@ _SUBJECT = (
 _PROPERTY = (
     "length|len|width|size|start|end|stop|strand|chr|chrom|chromosome|seqnames?|pos|position|gc|gc content|"
     "mass|mol weight|mw|m z|mz|rt|retention time|name|symbol|index|id|id ref|"
-    "total|sum|mean|average|base ?mean|log2? ?(fc|fold ?change)|[pq] ?val(ue)?|padj|fdr"
+    "copies|total|sum|mean|average|"
+    "base ?mean|ave ?expr|log ?cpm|log2? ?(fc|fold ?change)|lfcse|stat|(adj )?[pq] ?val(ue)?|padj|fdr"
 )
 _SAMPLED = 8  # rows from the top and from the middle; a column that is empty in them is read whole
 _MANY_ROWS = 1000  # among which some counts would be equal
@@ -41,20 +42,20 @@ def _holds_words(body: Grid, place: int, numeric: list[Row]) -> bool:
     return all(is_text(cell) or cell.casefold() in MISSING_NUMBERS for cell in set(body.texts(place)))
 
 
-def _annotation(first: Row, body: Grid, known: Known) -> set[int]:
+def _annotation(table: Table) -> set[int]:
     """Return the places of the columns that describe the file's rows, and so are no observations."""
-    values = body[known.described :]
-    rows = values.head[:_SAMPLED] + values.middle[:_SAMPLED]
+    first, body = table.header, table.grid
+    rows = body.head[:_SAMPLED] + body.middle[:_SAMPLED]
     # Rows of categories have no number, and rows with much annotation still have several.
     numeric = [row for row in rows if sum(bool(readings(cell)) for cell in row[1:]) > 1]
     repeats = Counter(first)  # a row of classes may say "start" and "end"
     return {
         place
         for place, name in enumerate(first)
-        if name in known.aside
+        if name in table.aside
         or (repeats[name] == 1 and _is_annotation(name))
         or (not place and not name and any(map(is_text, first)))  # an index before the names
-        or _holds_words(values, place, numeric)
+        or _holds_words(body, place, numeric)
     }
 
 
@@ -77,16 +78,22 @@ def _begins_with_names(first: Row, body: Grid, hints: Collection[str]) -> bool:
     return is_header(names, others[:SAMPLE], hints)
 
 
-def _place_of_names(first: Row, body: Grid, options: FileOptions, hints: Collection[str]) -> int | None:
-    """Find the column that names the rows: the first, unless that has values or only counts up."""
-    if options.header == "no":
-        return None
-    is_first = options.header == "yes" or _begins_with_names(first, body, hints)
-    top = body[:_SAMPLED].texts(0)
-    if is_first and not (top and top[0] in ("0", "1") and counts_up(top)):
-        return 0
-    for place, cells in enumerate(zip(*body.head, strict=False)):
-        if len(set(cells)) == len(cells) > 1 and all(map(is_text, cells)):
+def _is_varied(cells: Row) -> bool:
+    """Some genes share a symbol or have none, but far more share a chromosome."""
+    return 3 * len(set(cells)) > len(cells)
+
+
+def _place_of_names(first: Row, body: Grid, is_first: bool, ignored: set[int]) -> int | None:
+    """Find the column that names the rows: the first if it may, unless a later one does it better."""
+    columns = list(map(list, zip(*body.head, strict=False)))
+    if is_first and columns:
+        cells = columns[0]
+        is_counter = cells[0] in ("0", "1") and counts_up(cells)
+        is_row_number = not first[0] and all(map(str.isdecimal, cells))  # R keeps them in a sorted table
+        if _is_varied(cells) and not is_counter and not is_row_number:
+            return 0
+    for place, cells in enumerate(columns):
+        if place not in ignored and len(set(cells)) == len(cells) > 1 and all(map(is_text, cells)):
             return place
     return 0 if is_first else None
 
@@ -96,40 +103,51 @@ def _named(first: Row, wanted: Collection[str]) -> set[int]:
     return {place for place, name in enumerate(first) if name and fold(name) in folded}
 
 
-def turn(
-    first: Row, body: Grid, known: Known, options: FileOptions, hints: Collection[str], notes: list[str]
-) -> tuple[Row, Grid, Known, FileOptions]:
-    """Return the header, cells and facts of the turned table, and the options that still apply to it.
+def _observations(table: Table, names: int | None, options: FileOptions, notes: list[str]) -> list[int]:
+    """Return the places of the columns that are picked, and are neither ignored nor annotation."""
+    first = table.header
+    is_picked = picked(first, options.columns or ["*"])
+    left_out = {names, *_named(first, options.ignore)}
+    places = [place for place in range(len(first)) if is_picked[place] and place not in left_out]
+    aside = _annotation(table) - _named(first, options.keep)
+    if described := [first[place] or f"column {place + 1}" for place in places if place in aside]:
+        notes.append(f"set aside {listed(described)} as annotation; --keep makes a column an observation")
+    if aside.issuperset(places):
+        raise ValueError("none of its columns is left to be an observation")
+    return [place for place in places if place not in aside]
+
+
+def turned(
+    table: Table, options: FileOptions, hints: Collection[str], begins_with_names: bool, notes: list[str]
+) -> tuple[Table, FileOptions]:
+    """Return the turned table, and the options that still apply to it.
 
     The file's first row becomes the first column, whether it holds names, classes or values.
     """
-    names = _place_of_names(first, body, options, hints)
-    places = [place for place in range(body.width) if place != names]
-    if options.columns:
-        is_picked = picked(first, options.columns)
-        places = [place for place in places if is_picked[place]]
-    ignored = _named(first, options.ignore)
-    aside = _annotation(first, body, known) - _named(first, options.keep) - ignored
-    if described := [first[place] or f"column {place + 1}" for place in places if place in aside]:
-        notes.append(f"set aside {listed(described)} as annotation; --keep makes a column an observation")
-    places = [place for place in places if place not in aside | ignored]
-    if not places:
-        raise ValueError("none of its columns is left to be an observation")
+    first, body = table.header, table.grid
+    names = None
+    if options.header != "no":
+        is_first = begins_with_names or options.header == "yes" or _begins_with_names(first, body, hints)
+        names = _place_of_names(first, body, is_first, _named(first, options.ignore))
+    places = _observations(table, names, options, notes)
     own = {fold(name) for place, name in enumerate(first) if place != names}
     options = replace(
         options,
         columns=(),
         ignore=[name for name in options.ignore if fold(name) not in own],
         keep=[name for name in options.keep if fold(name) not in own],
+        decimal="." if table.is_typed else options.decimal,
     )
-    grid = TurnedGrid.turned(body.with_rows([first], at=0), places)
+    grid = body.turned([first, *table.described], places)
     if names is None:
         notes.append("no column names the rows, so they are x0, x1, …; --header yes takes the first as one")
-        return [], grid, replace(known, aside={}), options
-    header = [first[names], *body.texts(names)]
-    reasons = dict.fromkeys(header[1 : 1 + known.described], "it describes the samples; --keep uses it")
-    observed = [first[place] for place in places]
-    if (not header[0] or _is_annotation(header[0]) or names) and len(set(observed)) == len(observed):
-        header[0] = header[0] or "x0"
-        reasons[header[0]] = "the names of the observations"
-    return header, grid, replace(known, aside=reasons), options
+        return Table(grid=grid), options
+    described = [row[0] for row in table.described]
+    labels = {first[place] for place in places}
+    holds_names = not first[names] or _is_annotation(first[names]) or names > 0 or all(map(is_text, labels))
+    return Table(
+        grid=grid,
+        header=[first[names], *described, *body.texts(names)],
+        aside=dict.fromkeys(described, "it describes the samples; --keep uses it"),
+        has_row_names=holds_names and len(labels) == len(places),
+    ), options
