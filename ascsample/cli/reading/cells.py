@@ -96,7 +96,8 @@ def tidy(name: str) -> str:
 
 
 def tidy_all(names: Row) -> Row:
-    joined = " ".join(names)
+    """Tidy names that are already stripped. One look at them all mostly shows that none needs it."""
+    joined = "|".join(names)
     return names if tidy(joined) == joined else list(map(tidy, names))
 
 

@@ -32,6 +32,7 @@ _PIECE = 2**24  # bytes that are unpacked at a time, to be counted
 # A table has too few words to tell code pages apart: each further one that was tried (Mac Roman, 1250,
 # 1251, Shift-JIS, GBK) garbled some Windows-1252 headers, such as those with µ, ° or €.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_ASCII_SAMPLE = 2**16  # where no byte is past 127, so many tell UTF-16 from ASCII
 
 # How the files of each format begin.
 _PARQUET = b"PAR1"
@@ -100,7 +101,7 @@ def _decode(file: io.BytesIO, encoding: str | None, notes: list[str]) -> str:
         encoding = chardet.detect(
             content,
             include_encodings=_ENCODINGS,
-            max_bytes=MAX_BYTES,
+            max_bytes=_ASCII_SAMPLE if content.isascii() else MAX_BYTES,
             no_match_encoding=None,
             compat_names=False,
         )["encoding"]
@@ -156,7 +157,7 @@ def _typed_table(frame: Any, options: FileOptions, indexes: Iterable[Any] = ()) 
     )
     return Table(
         grid=Grid.of(columns),
-        header=list(map(str, frame.columns)) if has_header else [],
+        header=[str(name).strip() for name in frame.columns] if has_header else [],
         aside=dict.fromkeys(map(str, indexes), INDEX),
         categories=list(map(str, frame.select_dtypes("category"))),
         is_typed=True,

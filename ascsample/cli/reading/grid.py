@@ -58,9 +58,12 @@ class Grid:
 
     def __getitem__(self, rows: slice | Bools | Ints) -> "Grid":
         places = np.arange(len(self))[rows]
-        is_run = np.all(np.diff(places) == 1)  # which needs no copy
-        table = self.table.slice(places[:1].sum(), places.size) if is_run else self.table.take(places)
-        return replace(self, table=table, lines=self.lines[rows])
+        if not np.all(np.diff(places) == 1):
+            return replace(self, table=self.table.take(places), lines=self.lines[rows])
+        if places.size == len(self):  # which keeps the rows that are cached
+            return self
+        start = places[0] if places.size else 0  # a run of rows needs no copy
+        return replace(self, table=self.table.slice(start, places.size), lines=self.lines[rows])
 
     @property
     def width(self) -> int:
@@ -93,8 +96,8 @@ class Grid:
     def middle(self) -> list[Row]:
         return self[len(self) // 2 :].head
 
-    def begins_with(self, pattern: str) -> Bools:
-        return np.asarray(pc.match_substring_regex(self.table[0].fill_null(""), rf"^[\s\pZ]*{pattern}"))
+    def begins_with(self, start: str) -> Bools:
+        return np.asarray(pc.starts_with(pc.utf8_ltrim_whitespace(self.table[0]), start).fill_null(False))
 
     def holds(self, cells: Row, start: int = 0) -> Bools:
         """Say which rows hold these cells and nothing else, from the column `start` on."""

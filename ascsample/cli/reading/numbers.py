@@ -19,7 +19,7 @@ _EVIDENCE = 3000  # cells in which a file's decimal mark is looked for first
 _MOST_TYPOS = 2  # more words among numbers are meant
 # Arrow reads only decimal points. Where the mark is not known, it must read no fraction.
 _RESPELLING = {",": bytes.maketrans(b".,", b",."), "": bytes.maketrans(b".", b",")}
-_BLOCK_CELLS = 2**19  # that are read in one call, since a call for each column would take most of the time
+_BLOCK_CELLS = 2**20  # that are read in one call, since a call for each column would take most of the time
 _NARROWEST_BLOCK = 8  # one with an odd cell is halved, down to so many columns
 
 
@@ -39,7 +39,7 @@ def plain_numbers(cells: Any, mark: str) -> Floats | None:
         data = pa.py_buffer(content.translate(_RESPELLING[mark]))
         cells = pa.Array.from_buffers(cells.type, len(cells), [valid, offsets, data], offset=cells.offset)
     with suppress(pa.ArrowException):  # counts are read in two thirds of the time as whole numbers
-        return np.asarray(cells.cast("uint64" if content.isdigit() else "float64"), float)
+        return np.asarray(cells.cast("uint64" if content.isdigit() else "float64"))
     with suppress(pa.ArrowException):
         cells = pc.utf8_trim_whitespace(cells)
         gaps = [gap.encode().translate(_RESPELLING.get(mark)).decode() for gap in MISSING_NUMBERS]
@@ -157,7 +157,7 @@ class Columns:
         if name in self.given:
             return self.given[name]
         plain = self._plain_block(self.places[name], self.places[name] + 1)
-        values = self._interpreted(name, may_be_mixed) if plain is None else plain
+        values = self._interpreted(name, may_be_mixed) if plain is None else plain.astype(float)
         if not isinstance(values, str) and np.isinf(values).any():
             raise self._cell_refusal(name, self.cells(name)[np.isinf(values).argmax()], "is infinite")
         return values

@@ -81,7 +81,7 @@ class _Match(NamedTuple):
 def _name_columns(samples: Sheet) -> list[str]:
     """Return the columns that may name the samples. Classes repeat, and an index would match any other."""
     columns = {name: samples.texts(name) for name in samples.names}
-    named = [name for name in columns if is_id_name(name) or _words(name) in (("sample",), ("iid",))]
+    named = [name for name in columns if is_id_name(name) or _words(name) == ("sample",)]
     varied = [name for name, texts in columns.items() if 2 * len(set(texts) - {""}) > len(texts)]
     words = [name for name in varied if any(map(is_text, columns[name]))]
     first = [name for name in varied[:1] if not (samples.is_unnamed(name) and counts_up(columns[name]))]

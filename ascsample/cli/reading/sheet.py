@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ from .grid import INDEX, UNASSIGNED, Table
 from .numbers import Columns
 
 _ID_NAME = re.compile(
-    r"(?i:id|idx|index|row|rownames?|row[ _.]?(no|num|number)|#|unnamed: ?0(\.\d)?"
+    r"(?i:i?id|idx|index|row|rownames?|row[ _.]?(no|num|number)|#|unnamed: ?0(\.\d)?"
     r"|.*[ _.-]id|id[ _.-].*)|.*[a-z]I[Dd]"
 )
 _FEWEST_COUNTED = 5  # fewer values may count up by chance
@@ -204,10 +205,13 @@ class Sheet(Columns):
 
     def _ordinary(self, matrix: Floats, is_plain: Bools, named: Collection[str]) -> Bools:
         """Mark, all at once, the columns that `_measurements` would return as they are."""
-        low, high = np.fmin.reduce(matrix, axis=0), np.fmax.reduce(matrix, axis=0)
-        may_count_up = matrix[-1] == matrix[0] + self._row_numbers[-1] - self._row_numbers[0]
-        may_be_tick = (low == 1) & (high == 1)
-        is_ordinary = is_plain & np.isfinite(low) & np.isfinite(high) & ~may_count_up & ~may_be_tick
+        steps = self._row_numbers[:_FEWEST_COUNTED, None]
+        may_count_up = np.all(matrix[:_FEWEST_COUNTED] - (steps - steps[0]) == matrix[0], axis=0)
+        is_ordinary = is_plain & ~may_count_up
+        if not np.isfinite(matrix).all():
+            low, high = np.fmin.reduce(matrix, axis=0), np.fmax.reduce(matrix, axis=0)
+            may_be_tick = (low == 1) & (high == 1)
+            is_ordinary &= np.isfinite(low) & np.isfinite(high) & ~may_be_tick
         names = pa.array(self.names, "string")
         is_ordinary &= ~np.asarray(pc.match_substring_regex(names, f"^(?:{_ID_NAME.pattern})$"))
         special = {self.names[0], *named, *self.aside, *self.nominal, *self.given}
@@ -267,7 +271,7 @@ class Sheet(Columns):
         meant = {*ignored, *self.aside}
         unread = [name for name, reason in self.skipped.items() if name not in meant and reason != "empty"]
         self._refuse_if_unread(used.size, unread)
-        names = [self.names[place] for place in used.tolist()]
+        names = list(compress(self.names, is_used.tolist()))
         is_run = used[-1] - used[0] < used.size  # which needs no copy
         matrix = matrix[:, used[0] : used[-1] + 1] if is_run else matrix[:, used]
         first_gap = None

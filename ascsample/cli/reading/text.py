@@ -142,14 +142,14 @@ def cut_text(text: str, options: FileOptions, notes: list[str], may_be_one_colum
         delimiter = "|"
     delimiter = delimiter or _guess_delimiter(sample, may_be_one_column)
     width = _usual_width(sample, delimiter)[0]
-    check_cells(text.count("\n") * width)
     if delimiter == " ":
         text = _tabbed_names_quoted(text, width)
     # A last row of our own shows whether every quotation mark is closed.
     end = "\n" * (not text.endswith("\n")) + delimiter * width + "\0"
     # Arrow encodes several times as fast as Python does.
-    encoded = pa.array([_as_csv(text, delimiter), end], "large_string")
+    encoded = pa.array([_as_csv(text, delimiter), end], "large_string").buffers()[-1]
     longest = max(map(len, sample.split("\n")))
     block = min(max(_BLOCK_ROWS * longest, _SMALL_BLOCK), _BLOCK)
     del text
-    return _cut(encoded.buffers()[-1], delimiter, width, block)
+    check_cells(np.count_nonzero(np.frombuffer(encoded, np.uint8) == ord("\n")) * width)
+    return _cut(encoded, delimiter, width, block)
