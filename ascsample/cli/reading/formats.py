@@ -148,6 +148,8 @@ def _workbook_text(file: io.BytesIO, wanted: str | None, notes: list[str]) -> st
 
 def _typed_table(frame: Any, options: FileOptions, indexes: Iterable[Any] = ()) -> Table:
     """Columns that are only numbered have no names, and so are turned here, as numbers."""
+    if frame.empty:
+        raise ValueError("the table has no rows, or no columns")
     has_header = frame.columns.dtype.kind != "i"
     if options.transpose and not has_header:
         frame = frame.T

@@ -16,7 +16,7 @@ from .cells import SAMPLE, Row, padded
 MAX_CELLS = 5 * 10**7
 INDEX = "an index; --keep uses it"
 UNASSIGNED = "a count of the reads that belong to no gene"
-_WIDE = 100  # from so many columns on, fewer rows tell enough, and save most of the time
+_WIDE = 1000  # from so many columns on, fewer rows tell enough, and save most of the time
 
 
 def check_cells(count: int) -> None:
@@ -57,13 +57,13 @@ class Grid:
         return len(self.lines)
 
     def __getitem__(self, rows: slice | Bools | Ints) -> "Grid":
-        places = np.arange(len(self))[rows]
-        if not np.all(np.diff(places) == 1):
-            return replace(self, table=self.table.take(places), lines=self.lines[rows])
-        if places.size == len(self):  # which keeps the rows that are cached
-            return self
-        start = places[0] if places.size else 0  # a run of rows needs no copy
-        return replace(self, table=self.table.slice(start, places.size), lines=self.lines[rows])
+        if not isinstance(rows, slice):
+            places = np.arange(len(self))[rows]
+            if not np.all(np.diff(places) == 1):
+                return replace(self, table=self.table.take(places), lines=self.lines[places])
+            rows = slice(places[0], places[-1] + 1) if places.size else slice(0)  # a run needs no copy
+        lines = self.lines[rows]
+        return self if len(lines) == len(self) else replace(self, table=self.table[rows], lines=lines)
 
     @property
     def width(self) -> int:
@@ -73,7 +73,7 @@ class Grid:
         return replace(self, table=self.table.select(range(start, stop)))
 
     def column(self, place: int) -> Any:
-        return self.table[place]
+        return self.table[place].combine_chunks()
 
     def block(self, start: int, stop: int) -> Any:
         """Return the cells of some columns as one array."""
@@ -87,6 +87,9 @@ class Grid:
     def rows(self) -> list[Row]:
         rows = zip(*self.table.to_pydict().values(), strict=True) if len(self) else ()
         return [[str(cell).strip() for cell in row if cell is not None] for row in rows]
+
+    def last_row(self) -> Row:
+        return self[-1:].rows()[0]
 
     @cached_property
     def head(self) -> list[Row]:
@@ -130,7 +133,7 @@ class Grid:
 class TurnedGrid(Grid):
     """The cells of a file whose columns are the rows here. Moving them would take as long as reading them.
 
-    It serves a `Sheet`, and so offers columns but not rows.
+    It serves a `Sheet`, and so does not offer `rows`.
     """
 
     line_word = "column"
@@ -144,8 +147,19 @@ class TurnedGrid(Grid):
     def width(self) -> int:
         return len(self.table)
 
+    def last_row(self) -> Row:
+        """Return only its start, where a file has the rows that describe its columns."""
+        return list(map(_text, self.table[-1][:SAMPLE].to_pylist()))
+
+    @cached_property
+    def _joined(self) -> Any:
+        return self.block(0, self.width)
+
     def column(self, place: int) -> Any:
-        return self.block(place, place + 1)
+        """Mostly only the first few are asked for singly. Past those, it pays to join all cells once."""
+        if place < SAMPLE:
+            return self.block(place, place + 1)
+        return self._joined.take(place + self.width * np.arange(len(self)))
 
     def block(self, start: int, stop: int) -> Any:
         return _end_to_end(self.table[start:stop])

@@ -151,8 +151,8 @@ def _even_rows(grid: Grid, header: Row, shape: _Shape, options: FileOptions, not
     width = len(header) or shape.width
     needed = max(extent(row) for row in [header, *shape.rows] if len(row) <= width)
     misfits = np.asarray(grid.table[needed - 1].is_null()) | ~grid.holds([], start=width)
-    if options.comment is None:
-        is_comment = grid.begins_with(MARK) & (misfits | (grid.holds([], start=1) & (width > 1)))
+    if options.comment is None and (is_marked := grid.begins_with(MARK)).any():
+        is_comment = is_marked & (misfits | (grid.holds([], start=1) & (width > 1)))
         grid = _skip(grid, is_comment, "a comment", "--comment", notes)
         misfits = misfits[~is_comment]
     if misfit := grid[misfits][:1]:

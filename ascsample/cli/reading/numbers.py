@@ -38,8 +38,9 @@ def plain_numbers(cells: Any, mark: str) -> Floats | None:
     if mark != ".":  # on the bytes, since Arrow's own replacing takes longer than its reading
         data = pa.py_buffer(content.translate(_RESPELLING[mark]))
         cells = pa.Array.from_buffers(cells.type, len(cells), [valid, offsets, data], offset=cells.offset)
-    with suppress(pa.ArrowException):  # counts are read in two thirds of the time as whole numbers
-        return np.asarray(cells.cast("uint64" if content.isdigit() else "float64"))
+    kind = "uint64" if content.isdigit() else "float64"  # whole numbers take two thirds of the time
+    with suppress(pa.ArrowException):
+        return np.asarray(cells.cast(kind))
     with suppress(pa.ArrowException):
         cells = pc.utf8_trim_whitespace(cells)
         gaps = [gap.encode().translate(_RESPELLING.get(mark)).decode() for gap in MISSING_NUMBERS]
@@ -117,8 +118,9 @@ class Columns:
             raise self._cell_refusal(
                 name, list(units.values())[1], "is not in the same unit as the values above"
             )
+        is_unusual = mark != self.likely_mark()  # the file's own mark is noted once for all
         remarks = {
-            "read decimal commas": mark == "," != self.likely_mark() and any("," in cell for cell in numbers),
+            "read decimal commas": mark == "," and is_unusual and any("," in cell for cell in numbers),
             "dropped thousands separators": any(("." if mark == "," else ",") in cell for cell in numbers),
             "read percentages as fractions": "%" in units,
             "dropped currency signs": bool(units.keys() - {"", "%"}),
@@ -145,18 +147,11 @@ class Columns:
         meanings |= self._values(name, numbers)
         return np.array([meanings[cell] for cell in cells])
 
-    def _plain_block(self, start: int, stop: int) -> Floats | None:
-        try:
-            cells = self.grid.block(start, stop)
-        except pa.ArrowInvalid:  # typed columns may be of several types
-            return None
-        return plain_numbers(cells, self.likely_mark())
-
     def read(self, name: str, may_be_mixed: bool = False) -> Floats | str:
         """Return the column's numbers, with NaN for missing ones; or else the reason why it has none."""
         if name in self.given:
             return self.given[name]
-        plain = self._plain_block(self.places[name], self.places[name] + 1)
+        plain = plain_numbers(self.grid.column(self.places[name]), self.likely_mark())
         values = self._interpreted(name, may_be_mixed) if plain is None else plain.astype(float)
         if not isinstance(values, str) and np.isinf(values).any():
             raise self._cell_refusal(name, self.cells(name)[np.isinf(values).argmax()], "is infinite")
@@ -171,7 +166,10 @@ class Columns:
         blocks = list(pairwise([0, *range(1, width, step), width]))  # the first column mostly holds names
         while blocks:
             start, stop = blocks.pop()
-            if (values := self._plain_block(start, stop)) is not None:
+            values = None
+            with suppress(pa.ArrowInvalid):  # typed columns may be of several types
+                values = plain_numbers(self.grid.block(start, stop), self.likely_mark())
+            if values is not None:
                 matrix[:, start:stop] = values.reshape(rows, -1, order=self.grid.order)
                 is_plain[start:stop] = True
             elif stop - start > _NARROWEST_BLOCK:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .cells import Row, is_text, listed, tidy, tidy_all
-from .grid import Table
+from .grid import Grid, Table
 from .layout import counts_up
 from .sheet import Sheet, is_id_name
 
@@ -108,8 +108,8 @@ def is_sample(name: str, samples: Sheet) -> bool:
     return bool(_best_match([[tidy(name)]], samples).found)
 
 
-def _may_hold_names(header: Row, row: Row) -> list[int]:
-    pairs = enumerate(zip(header, row, strict=False))
+def _may_hold_names(header: Row, grid: Grid) -> list[int]:
+    pairs = enumerate(zip(header, grid.last_row(), strict=False))
     places = [place for place, (name, cell) in pairs if not place or is_text(cell) or is_id_name(name)]
     return places[:_MOST_TRIED]
 
@@ -122,7 +122,7 @@ def lie_in_columns(table: Table, samples: Sheet) -> bool:
     across = _best_match(list(map(tidy_all, [first, *worded[:_MOST_TRIED]])), samples).found
     if not across or (2 * across > min(len(first), len(samples.grid)) and any(map(is_text, first[1:]))):
         return bool(across)
-    places = _may_hold_names(first, grid[-1:].rows()[0]) if grid else []
+    places = _may_hold_names(first, grid)
     down = _best_match([tidy_all(grid.texts(place)) for place in places], samples).found
     # Numbers may match both ways. Then the samples are the side that has fewer left over.
     return (across, -grid.width) > (down, -len(grid))
@@ -162,9 +162,7 @@ def _note_match(table: Sheet, names: Row, samples: Sheet, match: _Match) -> None
 
 def join(table: Sheet, samples: Sheet) -> None:
     """Keep the samples that both have, in the table's order."""
-    left = table.names[:_MOST_TRIED] if table.options.transpose else table.names
-    last_row = [table.grid[-1:].texts(place)[0] for place in range(len(left))]
-    columns = [table.names[place] for place in _may_hold_names(left, last_row)]
+    columns = [table.names[place] for place in _may_hold_names(table.names, table.grid)]
     # Where both files have pandas' index, only that might match.
     is_index = table.is_unnamed(columns[0]) and counts_up(table.texts(columns[0]))
     columns = (columns[1:] if is_index else columns) or columns

@@ -29,7 +29,7 @@ _ID_NAME = re.compile(
 )
 _FEWEST_COUNTED = 5  # fewer values may count up by chance
 _MOST_LISTED = 20  # lines about skipped columns
-_MOST_ALIKE = 3  # lines or notes of one kind; more are put into one
+_MOST_ALIKE = 3  # lines or names of one kind; more are put into one
 _MOST_UNREAD, _FEWEST_UNREAD = 0.9, 20  # with more of the columns unread, and so many, the table was misread
 _COMMAS = "read decimal commas"
 _COUNTER = "an index: it counts up by one; --keep uses it"
@@ -49,17 +49,19 @@ def _distinct(header: Row, aside: dict[str, str], notes: list[str]) -> list[str]
     seen: Counter[str] = Counter()
     for place, text in enumerate(header):
         seen[text] += 1
-        name = f"x{place}" if not text else text if seen[text] == 1 else f"{text} ({seen[text]})"
+        name = text or f"x{place}"
+        if text and seen[text] > 1:
+            name = f"{text} ({seen[text]})"
         while name != text and name in taken:
             name += str(place)
         if text in aside:
             aside[name] = aside[text]
         elif text and name != text:
-            repeats.append(f"column {place + 1} repeats the name {text!r}, and is called {name!r}")
+            repeats.append(name)
         taken.add(name)
         names.append(name)
-    more = f"{len(repeats) - _MOST_ALIKE} more columns repeat a name, and are numbered likewise"
-    notes += repeats[:_MOST_ALIKE] + [more] * (len(repeats) > _MOST_ALIKE)
+    if repeats:
+        notes.append(f"names that repeat an earlier one are called {listed(repeats, _MOST_ALIKE)}")
     return names
 
 

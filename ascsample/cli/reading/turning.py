@@ -45,7 +45,7 @@ def _holds_words(body: Grid, place: int, numeric: list[Row]) -> bool:
 def _annotation(table: Table) -> set[int]:
     """Return the places of the columns that describe the file's rows, and so are no observations."""
     first, body = table.header, table.grid
-    rows = body.head[:_SAMPLED] + body.middle[:_SAMPLED]
+    rows = body.head[:_SAMPLED] + body[len(body) // 2 :][:_SAMPLED].rows()
     # Rows of categories have no number, and rows with much annotation still have several.
     numeric = [row for row in rows if sum(bool(readings(cell)) for cell in row[1:]) > 1]
     repeats = Counter(first)  # a row of classes may say "start" and "end"
