@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from .cells import Row, listed, padded, readings
@@ -75,21 +76,20 @@ class Layout:
     first_cell: str = ""
     unwrap: Callable[[Grid], Table] | None = None  # takes the table out of the lines around it
     described_gap: str = ""  # in the rows that describe the samples
-    annotation: tuple[str, ...] = ()  # of which the first may be absent or renamed
+    annotation: tuple[str, ...] = ()
     gaps: tuple[Gap, ...] = ()
     counters: tuple[str, ...] = ()  # of the reads that belong to no gene
 
 
 _HTSEQ = ("no_feature", "ambiguous", "too_low_aQual", "not_aligned", "alignment_not_unique")
-LAYOUTS = (
+_PEDIGREE = ("IID", "PAT", "MAT", "SEX", "PHENOTYPE")
+_PEDIGREE_GAPS = (Gap("SEX", 0), Gap("PHENOTYPE", -9), Gap("PHENOTYPE", 0, beside=(1, 2)))
+LAYOUTS = (  # the first that fits is taken
     Layout(program="GCT", first_cell=r"#1\.[23]", unwrap=_gct_table, described_gap="-666"),
     Layout(program="GEO", first_cell=r"!(Series|Sample)_\w+", unwrap=_series_table),
     Layout(program="featureCounts", annotation=("Geneid", "Chr", "Start", "End", "Strand", "Length")),
-    Layout(  # .raw
-        program="PLINK",
-        annotation=("FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"),
-        gaps=(Gap("SEX", 0), Gap("PHENOTYPE", -9), Gap("PHENOTYPE", 0, beside=(1, 2))),
-    ),
+    Layout(program="PLINK", annotation=("FID", *_PEDIGREE), gaps=_PEDIGREE_GAPS),  # .raw
+    Layout(program="PLINK", annotation=_PEDIGREE, gaps=_PEDIGREE_GAPS),
     Layout(program="PLINK", annotation=("CHR", "SNP", "(C)M", "POS", "COUNTED", "ALT")),  # .traw
     Layout(program="PLINK", annotation=("FID", "IID"), gaps=(Gap(".*", -9),)),  # phenotypes and covariates
     Layout(program="HTSeq", counters=tuple(f"__{name}" for name in _HTSEQ)),
@@ -118,13 +118,12 @@ def unwrapped(grid: Grid) -> Table:
 
 
 def _with_gaps(name: str, cells: Any, gaps: tuple[Gap, ...]) -> Any:
-    for gap in gaps:
-        if re.fullmatch(gap.columns, name, re.IGNORECASE):
-            spellings = pc.unique(cells).drop_null()
-            numbers = [readings(str(cell).strip()).get(".", [None])[0] for cell in spellings.to_pylist()]
-            if not gap.beside or set(numbers) - {None} == {gap.code, *gap.beside}:
-                codes = spellings.filter(np.array([number == gap.code for number in numbers], bool))
-                cells = pc.if_else(pc.is_in(cells, codes), None, cells)
+    for gap in (gap for gap in gaps if re.fullmatch(gap.columns, name, re.IGNORECASE)):
+        found = {cell: readings(str(cell).strip()).get(".") for cell in pc.unique(cells).to_pylist()}
+        numbers = {cell: number.value for cell, number in found.items() if number}
+        codes = [cell for cell, number in numbers.items() if number == gap.code]
+        if codes and (not gap.beside or set(numbers.values()) == {gap.code, *gap.beside}):
+            cells = pc.if_else(pc.is_in(cells, pa.array(codes)), None, cells)
     return cells
 
 
@@ -133,14 +132,13 @@ def with_annotation(table: Table) -> Table:
     written = {name.upper().removeprefix("#"): name for name in table.header[:_MOST_ANNOTATION]}
     for layout in LAYOUTS:
         names = [written.get(name.upper(), "") for name in layout.annotation]
-        if names and all(names[1:]):
+        if names and all(names):
             grid = table.grid
             if layout.gaps:
                 pairs = zip(table.header, grid.table.columns, strict=False)
                 columns = (_with_gaps(name, cells, layout.gaps) for name, cells in pairs)
                 grid = replace(grid, table=Grid.of(columns).table)
-            aside = _annotation(layout.program, list(filter(None, names)))
-            return replace(table, grid=grid, aside={**aside, **table.aside})
+            return replace(table, grid=grid, aside={**table.aside, **_annotation(layout.program, names)})
     return table
 
 

@@ -13,6 +13,8 @@ from .grid import Grid, Table
 from .layout import counts_up
 from .sheet import Sheet, is_id_name
 
+# A run of digits or of letters. One last letter stays with its number, so that WT1b does not hold WT1.
+_WORD = re.compile(r"\d+(?:[a-z](?![a-z\d]))?|[^\W\d_]+")
 _MOST_WORDS = 32  # of a name, counted from its end, in which another is sought
 _MOST_TRIED = 20  # of the table's rows or columns, in which names are sought
 _EXAMPLES = 3
@@ -24,7 +26,7 @@ Words = tuple[str, ...]
 @lru_cache(maxsize=2**16)
 def _words(name: str) -> Words:
     """Drop what programs change in a name: case, punctuation, leading zeros, and the X that R puts first."""
-    runs = re.findall(r"\d+|[^\W\d_]+", re.sub(r"^X(?=[\d._])", "", name).casefold())
+    runs = _WORD.findall(re.sub(r"^X(?=[\d._])", "", name).casefold())
     return tuple(run.lstrip("0") or "0" for run in runs)
 
 

@@ -151,5 +151,6 @@ def cut_text(text: str, options: FileOptions, notes: list[str], may_be_one_colum
     longest = max(map(len, sample.split("\n")))
     block = min(max(_BLOCK_ROWS * longest, _SMALL_BLOCK), _BLOCK)
     del text
-    check_cells(np.count_nonzero(np.frombuffer(encoded, np.uint8) == ord("\n")) * width)
+    lines = int(np.count_nonzero(np.frombuffer(encoded, np.uint8) == ord("\n")))
+    check_cells(lines * width)
     return _cut(encoded, delimiter, width, block)
