@@ -168,7 +168,15 @@ def test_random_exports_come_back(
     assert sheet.numbers().names == list(map(str, table.index[:70]))
 
 
+STAR = pd.concat([COUNTS[:2].set_axis(["N_unmapped", "N_ambiguous"]), COUNTS])
 TABLES = {
+    "counters behind an index": STAR.reset_index().to_csv(),
+    "counters in Parquet": STAR.to_parquet(),
+    "counters as R renames them": COUNTS.T.assign(X__no_feature=range(0, 32, 2)).to_csv(),
+    "R's numbers of the rows that were kept": COUNTS.reset_index().set_axis(range(3, 213, 3)).to_csv(),
+    "places before the genes": COUNTS.reset_index().set_index([["chr1"] * 70, np.arange(70)]).to_csv(),
+    "classes above the names": ",".join(["", *GROUPS[COUNTS.columns]]) + "\n" + COUNTS.to_csv(),
+    "a taxonomy with more parts than there are samples": COUNTS.assign(taxonomy="k__A;" * 20).to_csv(),
     "samples in rows": COUNTS.T.to_csv(),
     "names last, beside an index": COUNTS.T.assign(name=COUNTS.columns).reset_index(drop=True).to_csv(),
     "an index before the genes": COUNTS.reset_index().to_csv(),
@@ -320,3 +328,129 @@ def test_odd_cells_in_some_blocks_of_columns(transpose, tmp_path, monkeypatch):
         missing_ok=True
     )
     assert_array_equal(found.values, table.replace({"NA": np.nan, "1 234": 1234}).astype(float))
+
+
+@pytest.mark.parametrize("flags", [["--samples", FILES / "samples.csv"], ["--transpose"]])
+def test_the_name_above_the_genes_is_not_given_to_the_samples(flags, command):
+    COUNTS.to_csv("t.csv", index_label="ensgene")
+    found = command.json("clusters", "t.csv", *flags, "--out", "labels.csv")
+    assert not found["skipped"] and "ensgene" not in command.err
+    assert pd.read_csv("labels.csv")["row"].tolist() == COUNTS.columns.tolist()
+
+
+@pytest.mark.parametrize(
+    ("in_table", "in_sheet"),
+    [
+        ("X.data.run.1.s{0:02}_S{1}.sorted.bam", "s{0:02}"),
+        ("S{0}_S{1}_L001.bam", "S{0}"),
+        ("S{0}", "s{0:02}"),
+        ("Sample {0}", "Sample{0}"),
+        ("s{0}ReadsPerGene.out.tab", "s{0}"),
+        ("run2/{0}Aligned.sortedByCoord.out.bam", "{0}"),
+        ("{0}_S{1}_L001.bam", "{0}"),
+        ("s{0}", "/data/s{0}_R1.fastq.gz"),
+        ("s{0}", "quant/s{0}/quant.sf"),
+        ("10{0}", "10{0}.0"),
+    ],
+)
+def test_names_as_programs_change_them(in_table, in_sheet, tmp_path):
+    def spelled(pattern):
+        return lambda name: pattern.format(int(name[1:]), 17 - int(name[1:]))
+
+    samples = SAMPLES.assign(sample=SAMPLES["sample"].map(spelled(in_sheet))).to_csv(index=False)
+    assert_is_counts(joined(tmp_path, COUNTS.rename(columns=spelled(in_table)).to_csv(), samples))
+
+
+@pytest.mark.parametrize(("in_table", "in_sheet"), [("s07b", "s07"), ("s07", "s07b"), ("s07", "s070")])
+def test_a_name_that_only_resembles_another_is_not_matched(in_table, in_sheet, tmp_path):
+    table, samples = COUNTS.to_csv().replace("s07", in_table), SHEETS["plain"].replace("s07", in_sheet)
+    assert_is_counts(joined(tmp_path, table, samples), COUNTS.columns.drop("s07"))
+
+
+def test_a_sheet_with_a_row_for_each_lane_names_the_repeat(tmp_path):
+    lanes = pd.concat(SAMPLES.assign(fastq=SAMPLES["sample"] + f"_L{lane}.fq") for lane in (1, 2))
+    with pytest.raises(ValueError, match="'s01' occurs twice, in the rows 2 and 18"):
+        joined(tmp_path, COUNTS.to_csv(), lanes.to_csv(index=False))
+
+
+def test_a_sheet_may_match_the_titles_in_a_series_matrix():
+    sheet = read_sheet(str(FILES / "series_matrix.txt"), FileOptions(samples=str(FILES / "samples.csv")))
+    assert sheet.samples.texts("group") == sheet.texts("group")
+    assert sheet.numbers(categorical=()).values.shape == (16, 120)
+
+
+def test_characteristics_without_a_space_and_of_a_second_channel(tmp_path):
+    lines = (FILES / "series_matrix.txt").read_text().replace("group: ", "group:").splitlines(keepends=True)
+    lines.insert(9, "!Sample_characteristics_ch2" + '\t"group: reference"' * 16 + "\n")
+    sheet = read(tmp_path, "".join(lines), transpose=True)
+    assert sheet.texts("group") == GROUPS[COUNTS.columns].tolist()
+    assert set(sheet.texts("group:ch2")) == {"reference"}
+
+
+def test_counters_do_not_name_the_samples(tmp_path):
+    content = COUNTS.to_csv(header=False) + ",".join(["__no_feature", *map(str, range(0, 32, 2))]) + "\n"
+    assert read(tmp_path, content, transpose=True).numbers().row_names is None
+    assert read(tmp_path, content).numbers().row_names == COUNTS.index.tolist()
+
+
+def test_the_statistics_of_a_test_are_no_samples(tmp_path):
+    names = "baseMean", "lfcSE", "stat", "logCPM", "AveExpr", "adj.P.Val"
+    assert_is_counts(read(tmp_path, COUNTS.assign(**dict.fromkeys(names, 0.5)).to_csv(), transpose=True))
+
+
+PEDIGREE = pd.read_csv(FILES / "plink.raw", sep=" ")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [PEDIGREE.to_csv().encode(), PEDIGREE.drop(columns="FID").to_csv().encode(), PEDIGREE.to_parquet()],
+    ids=["beside an index", "without families", "Parquet"],
+)
+def test_plink_after_a_way_through_pandas(content, tmp_path):
+    (tmp_path / "table").write_bytes(content)
+    sheet = read_sheet(str(tmp_path / "table"), FileOptions())
+    assert_array_equal(sheet.labels("PHENOTYPE")[1], PEDIGREE["PHENOTYPE"] != -9)
+    assert sheet.numbers(missing_ok=True).names == PEDIGREE.columns[6:].tolist()
+
+
+def test_plinks_file_of_phenotypes_is_a_sheet_also_with_numbers_for_names(tmp_path):
+    table = PEDIGREE.assign(FID=0, IID=PEDIGREE.index * 3 + 1001)
+    samples = table[["FID", "IID"]].assign(height=np.where(table.index % 10, table.index, -9))
+    sheet = joined(tmp_path, table.to_csv(index=False), samples[::-1].to_csv(sep=" ", index=False))
+    assert_array_equal(sheet.samples.labels("height")[0], samples["height"].replace(-9, np.nan))
+    assert read(tmp_path, "iid,a\n1,-9\n2,3\n").labels("a")[0].tolist() == [-9, 3]
+
+
+def test_plinks_transposed_genotypes(tmp_path):
+    content = "CHR\tSNP\t(C)M\tPOS\tCOUNTED\tALT\tf_a\tf_b\n"
+    content += "".join(f"1\trs{row}\t0.{row}\t{row}01\tA\tC\t{row % 3}\t1\n" for row in range(1, 9))
+    table = read(tmp_path, content, transpose=True).numbers()
+    assert (table.row_names, table.names[:2]) == (["f_a", "f_b"], ["rs1", "rs2"])
+
+
+@pytest.mark.parametrize("delimiter", " \t")
+def test_quotation_marks_as_r_escapes_them(delimiter, tmp_path):
+    rows = [['"a"', '"note"'], ['"r"', "1.5", r'"a 5\" dish"'], ['"s"', "2", r'"\"odd\""']]
+    sheet = read(tmp_path, "\n".join(map(delimiter.join, rows)))
+    assert sheet.texts("note") == ['a 5" dish', '"odd"']
+
+
+def test_stray_quotation_marks_swallow_no_rows(tmp_path):
+    content = COUNTS.assign(note="x").to_csv(sep="\t").replace("\tx\n", '\t"odd\n', 2)
+    with pytest.raises(ValueError, match="row 2 has a quotation mark that is never closed"):
+        read(tmp_path, content)
+    content = COUNTS.rename(index={"gene1": "gene1\n"}).to_csv(sep="\t")
+    assert_is_counts(read(tmp_path, content, transpose=True))
+
+
+def test_a_fraction_does_not_hold_the_number_of_a_sample(tmp_path):
+    with pytest.raises(ValueError, match="it has no header"):
+        joined(tmp_path, "g,1.5,2.5,3.5\nh,2,7,1\ni,4,4,9\n", "sample,group\n1,a\n2,b\n3,a\n")
+
+
+def test_a_gap_in_parquet_shifts_no_cells(tmp_path):
+    table = COUNTS.assign(note="x").astype({"s01": float})
+    table.iloc[::2, 0] = table.iloc[1, 0] = np.nan
+    (tmp_path / "table").write_bytes(table.to_parquet())
+    found = read_sheet(str(tmp_path / "table"), FileOptions(transpose=True)).numbers(missing_ok=True)
+    assert_array_equal(found.values, table[COUNTS.columns].T)

@@ -25,7 +25,17 @@ def check_cells(count: int) -> None:
 
 
 def _text(cell: object) -> str:
-    return f"{cell:.15g}" if isinstance(cell, float) else "" if cell is None else str(cell).strip()
+    if cell is None:
+        return ""
+    return f"{cell:.15g}" if isinstance(cell, float) else str(cell).strip()
+
+
+def _row(cells: tuple[object, ...]) -> Row:
+    """Nulls at its end make a row short. Other nulls are gaps."""
+    length = len(cells)
+    while length and cells[length - 1] is None:
+        length -= 1
+    return list(map(_text, cells[:length]))
 
 
 def _end_to_end(table: Any) -> Any:
@@ -86,7 +96,7 @@ class Grid:
 
     def rows(self) -> list[Row]:
         rows = zip(*self.table.to_pydict().values(), strict=True) if len(self) else ()
-        return [[str(cell).strip() for cell in row if cell is not None] for row in rows]
+        return list(map(_row, rows))
 
     def last_row(self) -> Row:
         return self[-1:].rows()[0]

@@ -15,6 +15,7 @@ from .sheet import Sheet, is_id_name
 
 # A run of digits or of letters. One last letter stays with its number, so that WT1b does not hold WT1.
 _WORD = re.compile(r"\d+(?:[a-z](?![a-z\d]))?|[^\W\d_]+")
+_ADDED = re.compile(r"^X(?=[\d._])|(?<=\d)\.0$")  # by R before a name, and by pandas after a number
 _MOST_WORDS = 32  # of a name, counted from its end, in which another is sought
 _MOST_TRIED = 20  # of the table's rows or columns, in which names are sought
 _EXAMPLES = 3
@@ -25,13 +26,15 @@ Words = tuple[str, ...]
 
 @lru_cache(maxsize=2**16)
 def _words(name: str) -> Words:
-    """Drop what programs change in a name: case, punctuation, leading zeros, and the X that R puts first."""
-    runs = _WORD.findall(re.sub(r"^X(?=[\d._])", "", name).casefold())
+    """Drop what programs change in a name: case, punctuation, and leading zeros."""
+    runs = _WORD.findall(_ADDED.sub("", name).casefold())
     return tuple(run.lstrip("0") or "0" for run in runs)
 
 
 def _parts(name: str) -> Iterator[Words]:
     """Yield what may name a sample in one such as run/s01_L2.bam, the likeliest first."""
+    if not is_text(name):
+        return
     file = _words(re.split(r"[/\\]", name)[-1])[-_MOST_WORDS:]
     for words in (file, _words(name)[-_MOST_WORDS:]):
         for length in range(len(words), 0, -1):
@@ -112,8 +115,8 @@ def is_sample(name: str, samples: Sheet) -> bool:
 
 def _may_hold_names(header: Row, grid: Grid) -> list[int]:
     pairs = enumerate(zip(header, grid.last_row(), strict=False))
-    places = [place for place, (name, cell) in pairs if not place or is_text(cell) or is_id_name(name)]
-    return places[:_MOST_TRIED]
+    places = [place for place, (name, cell) in pairs if place and (is_text(cell) or is_id_name(name))]
+    return [0, *places[:_MOST_TRIED]]
 
 
 def lie_in_columns(table: Table, samples: Sheet) -> bool:
@@ -172,11 +175,11 @@ def join(table: Sheet, samples: Sheet) -> None:
     column = columns[match.line]
     names = table.texts(column)
     if not match.found:
-        across = listed(table.names[-_EXAMPLES:]) if table.has_header else "no names"
+        across = listed(table.names[-_EXAMPLES:]) if table.has_header else "no header"
         raise ValueError(
             f"{table.source}: none of its names is in {samples.source}, whose column {match.column!r} has "
-            f"{listed(samples.texts(match.column), _EXAMPLES)}; it has {across} along one side, "
-            f"and {listed(names, _EXAMPLES)} along the other"
+            f"{listed(samples.texts(match.column), _EXAMPLES)}; it has {across}, "
+            f"and along its other side {listed(names, _EXAMPLES)}"
         )
     _refuse_repeats(table, names, samples, match)
     table.notes += [f"{samples.source}: {note}" for note in samples.notes]

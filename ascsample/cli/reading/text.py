@@ -23,7 +23,7 @@ _NEARLY_AS_REGULAR = 0.7  # leaves room for titles and footnotes
 _DAMAGE = {  # each pattern begins with a plain character, which is sought much faster
     "\0": "holds a NUL, so the file is damaged or not text, xlsx, Parquet or npy",
     # The next stray mark would close it, and the rows between the two would pass for one cell.
-    r'"(?<![^\n\t]")[^"\n]*\n(?:[^"\n\t]*\t){2}': "has a quotation mark that is never closed in that row",
+    r'"(?<![^\n\t]")(?!\s)[^"\n]*\n(?:[^"\n\t]*\t){2}': "has a quotation mark that is never closed in it",
 }
 
 
