@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,6 +61,16 @@ def _series_table(grid: Grid) -> Table:
     return Table(grid=body, described=rows + _characteristics(rows), aside=_annotation("GEO", ["ID_REF"]))
 
 
+def _data_section(grid: Grid) -> Table:
+    """The sections of a sequencer's sample sheet begin with lines such as [Reads] and [BCLConvert_Data]."""
+    titles = grid.texts(0)
+    starts = np.flatnonzero(grid.begins_with("[")).tolist()
+    for start, stop in pairwise([*starts, len(grid)]):
+        if titles[start].endswith("Data]") and stop > start + 1:
+            return Table(grid=grid[start + 1 : stop])
+    raise ValueError("it begins as Illumina's sample sheet does, but has no rows under [Data]")
+
+
 class Gap(NamedTuple):
     """A code for a missing value. With `beside`, it is one only where those are the column's other values."""
 
@@ -87,11 +98,13 @@ _PEDIGREE_GAPS = (Gap("SEX", 0), Gap("PHENOTYPE", -9), Gap("PHENOTYPE", 0, besid
 LAYOUTS = (  # the first that fits is taken
     Layout(program="GCT", first_cell=r"#1\.[23]", unwrap=_gct_table, described_gap="-666"),
     Layout(program="GEO", first_cell=r"!(Series|Sample)_\w+", unwrap=_series_table),
+    Layout(program="Illumina", first_cell=r"\[Header\]", unwrap=_data_section),
     Layout(program="featureCounts", annotation=("Geneid", "Chr", "Start", "End", "Strand", "Length")),
     Layout(program="PLINK", annotation=("FID", *_PEDIGREE), gaps=_PEDIGREE_GAPS),  # .raw
     Layout(program="PLINK", annotation=_PEDIGREE, gaps=_PEDIGREE_GAPS),
     Layout(program="PLINK", annotation=("CHR", "SNP", "(C)M", "POS", "COUNTED", "ALT")),  # .traw
     Layout(program="PLINK", annotation=("FID", "IID"), gaps=(Gap(".*", -9),)),  # phenotypes and covariates
+    Layout(program="mothur", annotation=("label", "Group", "numOtus")),
     Layout(program="HTSeq", counters=tuple(f"__{name}" for name in _HTSEQ)),
     Layout(program="HTSeq", counters=tuple(f"X__{name}" for name in _HTSEQ)),  # as R renames columns
     Layout(program="HTSeq", counters=_HTSEQ),  # as old versions wrote them

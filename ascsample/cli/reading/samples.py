@@ -109,8 +109,13 @@ def _best_match(lines: Sequence[Row], samples: Sheet) -> _Match:
     return best
 
 
-def is_sample(name: str, samples: Sheet) -> bool:
-    return bool(_best_match([[tidy(name)]], samples).found)
+def sample_names(samples: Sheet) -> Row:
+    """Return all that may be the name of a sample."""
+    return [name for column in _name_columns(samples) for name in samples.texts(column) if name]
+
+
+def is_among(name: str, others: Row) -> bool:
+    return any(way([tidy(name)], others) != [_NONE] for way in _WAYS)
 
 
 def _may_hold_names(header: Row, grid: Grid) -> list[int]:

@@ -28,6 +28,7 @@ _ID_NAME = re.compile(
     r"|.*[ _.-]id|id[ _.-].*)|.*[a-z]I[Dd]"
 )
 _FEWEST_COUNTED = 5  # fewer values may count up by chance
+_STEPS_TRIED = 8  # among 60,000 genes, some count up over five samples
 _MOST_LISTED = 20  # lines about skipped columns
 _MOST_ALIKE = 3  # lines or names of one kind; more are put into one
 _MOST_UNREAD, _FEWEST_UNREAD = 0.9, 20  # with more of the columns unread, and so many, the table was misread
@@ -205,11 +206,11 @@ class Sheet(Columns):
         labels, is_present = self.labels(name, as_text=True)
         return level_numbers(pd.Series(labels).where(is_present))
 
-    def _ordinary(self, matrix: Floats, is_plain: Bools, named: Collection[str]) -> Bools:
-        """Mark, all at once, the columns that `_measurements` would return as they are."""
-        steps = self._row_numbers[:_FEWEST_COUNTED, None]
-        may_count_up = np.all(matrix[:_FEWEST_COUNTED] - (steps - steps[0]) == matrix[0], axis=0)
-        is_ordinary = is_plain & ~may_count_up
+    def _ordinary(self, matrix: Floats, named: Collection[str]) -> Bools:
+        """Of columns of plain numbers, mark all at once those that `_measurements` would return as they are."""
+        steps = self._row_numbers[:_STEPS_TRIED, None]
+        may_count_up = np.all(matrix[:_STEPS_TRIED] - (steps - steps[0]) == matrix[0], axis=0)
+        is_ordinary = ~may_count_up
         if not np.isfinite(matrix).all():
             low, high = np.fmin.reduce(matrix, axis=0), np.fmax.reduce(matrix, axis=0)
             may_be_tick = (low == 1) & (high == 1)
@@ -250,7 +251,7 @@ class Sheet(Columns):
         if self.has_row_names and self.names[0] not in kept:
             left_out.add(self.names[0])
         matrix, is_plain = self.plain_table()
-        is_used = self._ordinary(matrix, is_plain, named={*left_out, *(categorical or ())})
+        is_used = is_plain & self._ordinary(matrix, named={*left_out, *(categorical or ())})
         categories: list[str] = []
         for place in np.flatnonzero(~is_used).tolist():
             if (name := self.names[place]) in left_out:

@@ -10,7 +10,7 @@ from .formats import failing_as, open_table
 from .grid import Grid
 from .layout import trimmed, with_header, without_margins
 from .programs import unwrapped, with_annotation, without_counters
-from .samples import is_sample, join, lie_in_columns
+from .samples import join, lie_in_columns, sample_names
 from .sheet import Sheet
 from .turning import turned
 
@@ -52,8 +52,8 @@ def read_sheet(
             table = with_header(table, options, expected, notes)
         table = with_annotation(table)
         if options.transpose and table.header:
-            begins_with_names = samples is not None and not is_sample(table.header[0], samples)
-            table, options = turned(table, options, expected, begins_with_names, notes)
+            names = sample_names(samples) if samples else []
+            table, options = turned(table, options, expected, names, notes)
         table = without_counters(table, notes)
     pa.default_memory_pool().release_unused()  # room for the matrix of numbers
     sheet = Sheet(source, table, options, notes)
