@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -47,6 +47,14 @@ def plain_numbers(cells: Any, mark: str) -> Floats | None:
         is_gap = pc.is_in(pc.ascii_lower(cells), pa.array(gaps))
         return np.asarray(pc.if_else(is_gap, None, cells).cast("float64"))
     return None
+
+
+class Plain(NamedTuple):
+    """A matrix for all the columns of a grid."""
+
+    matrix: Floats
+    is_read: Bools  # the columns of plain numbers and gaps; the others hold zeros
+    is_complete: Bools  # those of them that are finite throughout
 
 
 class Columns:
@@ -157,11 +165,11 @@ class Columns:
             raise self._cell_refusal(name, self.cells(name)[np.isinf(values).argmax()], "is infinite")
         return values
 
-    def plain_table(self) -> tuple[Floats, Bools]:
-        """Return a matrix for all the columns, and which of them were plain numbers and so are filled in."""
+    def plain_table(self) -> Plain:
         rows, width = len(self.grid), self.grid.width
         matrix = np.zeros((rows, width), order=self.grid.order)
-        is_plain = np.zeros(width, bool)
+        is_read = np.zeros(width, bool)
+        is_complete = np.zeros(width, bool)
         step = 1 + _BLOCK_CELLS // rows
         blocks = list(pairwise([0, *range(1, width, step), width]))  # the first column mostly holds names
         while blocks:
@@ -170,8 +178,10 @@ class Columns:
             with suppress(pa.ArrowInvalid):  # typed columns may be of several types
                 values = plain_numbers(self.grid.block(start, stop), self.likely_mark())
             if values is not None:
-                matrix[:, start:stop] = values.reshape(rows, -1, order=self.grid.order)
-                is_plain[start:stop] = True
+                values = values.reshape(rows, -1, order=self.grid.order)
+                matrix[:, start:stop] = values
+                is_read[start:stop] = True
+                is_complete[start:stop] = np.isfinite(values).all(axis=0)
             elif stop - start > _NARROWEST_BLOCK:
                 blocks += [(start, (start + stop) // 2), ((start + stop) // 2, stop)]
-        return matrix, is_plain
+        return Plain(matrix=matrix, is_read=is_read, is_complete=is_complete)

@@ -21,7 +21,7 @@ from ...tables.columns import level_numbers, why_no_category
 from . import FileOptions
 from .cells import MISSING_LABELS, Row, caseless, fold, is_text, listed, picked, readings, tidy, tidy_all
 from .grid import INDEX, UNASSIGNED, Table
-from .numbers import Columns
+from .numbers import Columns, Plain
 
 _ID_NAME = re.compile(
     r"(?i:i?id|idx|index|row|rownames?|row[ _.]?(no|num|number)|#|unnamed: ?0(\.\d)?"
@@ -72,6 +72,11 @@ class Numbers(NamedTuple):
     row_names: list[str] | None  # from a skipped column with no repeats
     first_gap: str | None  # where the first missing value is
     categories: list[str]  # whose values are the numbers of levels
+
+
+class _Filled(NamedTuple):
+    is_used: Bools
+    categories: list[str]
 
 
 class Sheet(Columns):
@@ -206,12 +211,13 @@ class Sheet(Columns):
         labels, is_present = self.labels(name, as_text=True)
         return level_numbers(pd.Series(labels).where(is_present))
 
-    def _ordinary(self, matrix: Floats, named: Collection[str]) -> Bools:
-        """Of columns of plain numbers, mark all at once those that `_measurements` would return as they are."""
+    def _ordinary(self, plain: Plain, named: Collection[str]) -> Bools:
+        """Mark, all at once, the columns that `_measurements` would return as they are."""
+        matrix = plain.matrix
         steps = self._row_numbers[:_STEPS_TRIED, None]
         may_count_up = np.all(matrix[:_STEPS_TRIED] - (steps - steps[0]) == matrix[0], axis=0)
-        is_ordinary = ~may_count_up
-        if not np.isfinite(matrix).all():
+        is_ordinary = plain.is_read & ~may_count_up
+        if not plain.is_complete[plain.is_read].all():
             low, high = np.fmin.reduce(matrix, axis=0), np.fmax.reduce(matrix, axis=0)
             may_be_tick = (low == 1) & (high == 1)
             is_ordinary &= np.isfinite(low) & np.isfinite(high) & ~may_be_tick
@@ -221,7 +227,9 @@ class Sheet(Columns):
         is_ordinary[[self.places[name] for name in special if name in self.places]] = False
         return np.asarray(is_ordinary)
 
-    def _refuse_if_unread(self, used: int, unread: list[str]) -> None:
+    def _refuse_if_unread(self, used: int) -> None:
+        meant = {*self.ignored, *self.aside}
+        unread = [name for name, reason in self.skipped.items() if name not in meant and reason != "empty"]
         is_mostly_unread = len(unread) >= max(_FEWEST_UNREAD, _MOST_UNREAD * (used + len(unread)))
         if used and not is_mostly_unread:
             return
@@ -233,25 +241,14 @@ class Sheet(Columns):
             "see --skip-rows and --transpose, or name the wanted ones with --columns"
         )
 
-    def numbers(
-        self,
-        without: Collection[str] = (),
-        missing_ok: bool = False,
-        remedy: str = "fill it in",
-        categorical: Collection[str] | None = None,
-    ) -> Numbers:
-        """Return the columns that hold measurements, and record in `skipped` why the others do not.
-
-        Unless `categorical` is None, the columns that it names are returned too, and any other categories.
-        """
-        ignored = self.ignored
+    def _fill(self, plain: Plain, without: Collection[str], categorical: Collection[str] | None) -> _Filled:
+        """Look at each column that is not ordinary, and put it into the matrix or among the skipped."""
         kept = set(map(self.find, self.options.keep))
-        self.skipped = dict.fromkeys(sorted(ignored, key=self.places.__getitem__), "--ignore")
-        left_out = {*ignored, *without, *self.unpicked}
+        self.skipped = dict.fromkeys(sorted(self.ignored, key=self.places.__getitem__), "--ignore")
+        left_out = {*self.ignored, *without, *self.unpicked}
         if self.has_row_names and self.names[0] not in kept:
             left_out.add(self.names[0])
-        matrix, is_plain = self.plain_table()
-        is_used = is_plain & self._ordinary(matrix, named={*left_out, *(categorical or ())})
+        is_used = self._ordinary(plain, named={*left_out, *(categorical or ())})
         categories: list[str] = []
         for place in np.flatnonzero(~is_used).tolist():
             if (name := self.names[place]) in left_out:
@@ -265,20 +262,33 @@ class Sheet(Columns):
             if isinstance(values, str):
                 self.skipped[name] = values
             else:
-                matrix[:, place] = values
+                plain.matrix[:, place] = values
                 is_used[place] = True
+        return _Filled(is_used=is_used, categories=categories)
+
+    def numbers(
+        self,
+        without: Collection[str] = (),
+        missing_ok: bool = False,
+        remedy: str = "fill it in",
+        categorical: Collection[str] | None = None,
+    ) -> Numbers:
+        """Return the columns that hold measurements, and record in `skipped` why the others do not.
+
+        Unless `categorical` is None, the columns that it names are returned too, and any other categories.
+        """
+        plain = self.plain_table()
+        is_used, categories = self._fill(plain, without, categorical)
         if categories:
             self.notes.append(f"found categories in {listed(categories)}")
         self._note_retyping()
         used = np.flatnonzero(is_used)
-        meant = {*ignored, *self.aside}
-        unread = [name for name, reason in self.skipped.items() if name not in meant and reason != "empty"]
-        self._refuse_if_unread(used.size, unread)
+        self._refuse_if_unread(used.size)
         names = list(compress(self.names, is_used.tolist()))
         is_run = used[-1] - used[0] < used.size  # which needs no copy
-        matrix = matrix[:, used[0] : used[-1] + 1] if is_run else matrix[:, used]
+        matrix = plain.matrix[:, used[0] : used[-1] + 1] if is_run else plain.matrix[:, used]
         first_gap = None
-        if (gaps := np.isnan(matrix)).any():
+        if not plain.is_complete[used].all() and (gaps := np.isnan(matrix)).any():
             row, column = divmod(int(gaps.argmax()), len(names))
             first_gap = self.where(row, names[column])
             if not missing_ok:
