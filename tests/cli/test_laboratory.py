@@ -117,7 +117,7 @@ def test_classes_serve_a_forecast_and_match_numbers(command):
     frame = pd.read_csv(FILES / "order_X.csv", index_col=0).assign(dose=np.arange(60) % 3 / 2)
     frame.to_csv("t.csv")
     words = "forecast", "t.csv", "--target", "dose", "--top", "5", "--task", "classification"
-    assert "--classes" in command.refusal(*words)
+    assert command.json(*words)["rows"] == 60
     assert command.json(*words, "--classes", "0", ".5")["rows"] == 40
 
 
@@ -185,6 +185,9 @@ TABLES = {
     "GCT 1.2": "#1.2\n70\t16\n" + COUNTS.set_index(np.arange(70), append=True).to_csv(sep="\t"),
     "an old HTSeq": COUNTS.to_csv() + "no_feature" + ",9" * 16 + "\n",
     "summaries among the columns": COUNTS.T.assign(N_noFeature=range(0, 32, 2)).to_csv(),
+    "mothur": COUNTS.T.reset_index(names="Group")
+    .assign(label=0.03, numOtus=70)[["label", "Group", "numOtus", *COUNTS.index]]
+    .to_csv(sep="\t", index=False),
     "Parquet": COUNTS.to_parquet(),
     "Parquet with samples in rows": COUNTS.T.to_parquet(),
 }
@@ -194,6 +197,9 @@ SHEETS = {
     "from R": GROUPS.to_csv(sep=" ", index_label=False),
     "under a title": "Plate 1,,,\n" + SAMPLES.assign(a="x", b="y").to_csv(index=False),
     "from QIIME": "#SampleID\tgroup\n#q2:types\tcategorical\n" + GROUPS.to_csv(sep="\t", header=False),
+    "from a sequencer": "[Header],\nDate,1 May\n[Reads],\n151,\n[Data],\n"
+    + SAMPLES.to_csv(index=False)
+    + "[Cloud_Settings],\nVersion,2\n",
     "file names": SAMPLES.assign(sample=SAMPLES["sample"] + ".fastq.gz").to_csv(index=False),
 }
 
@@ -393,9 +399,48 @@ def test_counters_do_not_name_the_samples(tmp_path):
     assert read(tmp_path, content).numbers().row_names == COUNTS.index.tolist()
 
 
-def test_the_statistics_of_a_test_are_no_samples(tmp_path):
-    names = "baseMean", "lfcSE", "stat", "logCPM", "AveExpr", "adj.P.Val"
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["baseMean", "lfcSE", "stat", "logCPM", "AveExpr", "adj.P.Val"],
+        ["mzmin", "mzmax", "mzmed", "rtmin", "npeaks"],
+        ["exon_number", "exonCount", "read_count", "taxid", "N.Proteotypic.Sequences"],
+        ["chromosome_name", "Transcript length (including UTRs and CDS)", "Gene start (bp)"],
+    ],
+)
+def test_annotation_that_holds_numbers_is_known_by_its_name(names, tmp_path):
     assert_is_counts(read(tmp_path, COUNTS.assign(**dict.fromkeys(names, 0.5)).to_csv(), transpose=True))
+
+
+def test_a_sheet_says_that_a_column_is_a_sample_whatever_its_name(tmp_path):
+    names = {"s01": "End", "s02": "RT", "s03": "mouse_id"}
+    samples = SAMPLES.replace(names).to_csv(index=False)
+    assert_is_counts(joined(tmp_path, COUNTS.rename(columns=names).to_csv(), samples))
+
+
+def test_htseqs_attributes_have_no_names_and_are_no_samples(tmp_path):
+    table = COUNTS.set_index([np.arange(70) % 22 + 1], append=True)
+    assert_is_counts(read(tmp_path, table.rename_axis([None, None]).to_csv(sep="\t"), transpose=True))
+
+
+ENTREZ = COUNTS.set_axis(np.arange(70) * 37 % 101 + 100)
+
+
+@pytest.mark.parametrize("name", ["GeneID", "Row.names", "index", "entrez"])
+def test_numbers_of_genes_behind_an_index_name_the_features(name, tmp_path):
+    sheet = read(tmp_path, ENTREZ.reset_index(names=name).to_csv(), transpose=True)
+    assert_is_counts(sheet)
+    assert sheet.numbers().names == list(map(str, ENTREZ.index))
+
+
+def test_genes_and_samples_may_both_be_numbers(tmp_path):
+    content = ENTREZ.set_axis(np.arange(16) * 7 + 1001, axis=1).to_csv(sep=" ", index_label=False)
+    assert_is_counts(read(tmp_path, content, transpose=True))
+
+
+def test_a_sequencers_sheet_without_samples_is_refused(tmp_path):
+    with pytest.raises(ValueError, match=r"no rows under \[Data\]"):
+        joined(tmp_path, COUNTS.to_csv(), "[Header],\nDate,1 May\n[Data],\n")
 
 
 PEDIGREE = pd.read_csv(FILES / "plink.raw", sep=" ")

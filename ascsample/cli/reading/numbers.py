@@ -19,7 +19,7 @@ _EVIDENCE = 3000  # cells in which a file's decimal mark is looked for first
 _MOST_TYPOS = 2  # more words among numbers are meant
 # Arrow reads only decimal points. Where the mark is not known, it must read no fraction.
 _RESPELLING = {",": bytes.maketrans(b".,", b",."), "": bytes.maketrans(b".", b",")}
-_BLOCK_CELLS = 2**20  # that are read in one call, since a call for each column would take most of the time
+_BLOCK_CELLS = 2**19  # that are read in one call, since a call for each column would take most of the time
 _NARROWEST_BLOCK = 8  # one with an odd cell is halved, down to so many columns
 
 
