@@ -96,25 +96,24 @@ def _begins_with_names(first: Row, body: Grid, hints: Collection[str]) -> bool:
     return is_header(names, others[:SAMPLE], hints)
 
 
-def _is_varied(cells: Row) -> bool:
-    """Some genes share a symbol or have none, but far more share a chromosome."""
-    return 3 * len(set(cells)) > len(cells)
+def _tells_rows_apart(cells: Row) -> bool:
+    """Some genes share a symbol or have none, but far more share a chromosome. An index says nothing."""
+    is_index = cells[0] in ("0", "1") and counts_up(cells)
+    return 3 * len(set(cells)) > len(cells) and not is_index
 
 
 def _place_of_names(first: Row, body: Grid, is_first: bool, ignored: set[int]) -> int | None:
     """Find the column that names the rows: the first if it may, unless a later one does it better."""
     columns = list(map(list, zip(*body.head, strict=False)))
-    if is_first and columns:
-        cells = columns[0]
-        is_counter = cells[0] in ("0", "1") and counts_up(cells)
-        is_row_number = not first[0] and all(map(str.isdecimal, cells))  # R keeps them in a sorted table
-        if _is_varied(cells) and not is_counter and not is_row_number:
-            return 0
-    for place, cells in enumerate(columns):
-        may_name = all(map(is_text, cells)) or (place and _NAMES_ROWS.fullmatch(_plain(first[place])))
-        if may_name and place not in ignored and _is_distinct(cells):
-            return place
-    return 0 if is_first else None
+    distinct = [place for place, cells in enumerate(columns) if place not in ignored and _is_distinct(cells)]
+    words = [place for place in distinct if all(map(is_text, columns[place]))]
+    if not is_first or not columns:
+        return next(iter(words), 0 if is_first else None)
+    if not _tells_rows_apart(columns[0]):
+        numbers = [place for place in distinct if place and _NAMES_ROWS.fullmatch(_plain(first[place]))]
+        return [*words, *numbers, 0][0]
+    may_be_row_numbers = not first[0] and all(map(str.isdecimal, columns[0]))  # as R keeps in a sorted table
+    return words[0] if words and may_be_row_numbers else 0
 
 
 def _named(first: Row, wanted: Collection[str]) -> set[int]:
