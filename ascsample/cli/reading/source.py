@@ -3,6 +3,8 @@
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
+import pyarrow as pa
+
 from . import FileOptions
 from .formats import failing_as, open_table
 from .grid import Grid
@@ -53,6 +55,7 @@ def read_sheet(
             names = sample_names(samples) if samples else []
             table, options = turned(table, options, expected, names, notes)
         table = without_counters(table, notes)
+    pa.default_memory_pool().release_unused()  # room for the matrix of numbers
     sheet = Sheet(source, table, options, notes)
     if samples:
         join(sheet, samples)

@@ -78,7 +78,7 @@ def _is_one_column(text: str) -> bool:
     return name.lstrip('"')[:1].isalpha() or bool(re.search(r"-0,|,0\d", numbers))
 
 
-def _cut(content: Any, delimiter: str, width: int, block: int, has_quotes: bool) -> Grid:
+def _cut(content: Any, delimiter: str, width: int, block: int) -> Grid:
     """Arrow takes the rows that have `width` cells, and hands back the odd ones, such as a title."""
     names = list(map(str, range(width)))
     odd: dict[int, Any] = {}
@@ -88,7 +88,7 @@ def _cut(content: Any, delimiter: str, width: int, block: int, has_quotes: bool)
             arrow_csv.ReadOptions(column_names=names, block_size=block, use_threads=False),
             arrow_csv.ParseOptions(
                 delimiter=delimiter,
-                newlines_in_values=has_quotes,  # which costs a further pass
+                newlines_in_values=True,
                 ignore_empty_lines=False,
                 invalid_row_handler=lambda row: odd.update({row.number: row}) or "skip",
             ),
@@ -150,8 +150,7 @@ def cut_text(text: str, options: FileOptions, notes: list[str], may_be_one_colum
     encoded = pa.array([_as_csv(text, delimiter), end], "large_string").buffers()[-1]
     longest = max(map(len, sample.split("\n")))
     block = min(max(_BLOCK_ROWS * longest, _SMALL_BLOCK), _BLOCK)
-    has_quotes = '"' in text
     del text
     lines = int(np.count_nonzero(np.frombuffer(encoded, np.uint8) == ord("\n")))
     check_cells(lines * width)
-    return _cut(encoded, delimiter, width, block, has_quotes)
+    return _cut(encoded, delimiter, width, block)
