@@ -265,6 +265,11 @@ def test_flags_name_the_files_own_columns_or_its_rows(tmp_path):
     assert (table.row_names[0], table.names) == ("gene1", ["s01", "s02"])
 
 
+def test_dashes_under_the_header_are_no_feature(tmp_path):
+    sheet = read(tmp_path, COUNTS.to_csv().replace("\n", "\n" + ",-" * 16 + "\n", 1), transpose=True)
+    assert sheet.names[1:] == COUNTS.index.tolist()
+
+
 def test_an_index_before_the_genes_is_no_sample(tmp_path):
     assert_is_counts(read(tmp_path, TABLES["an index before the genes"], transpose=True))
 

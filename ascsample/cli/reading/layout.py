@@ -220,8 +220,9 @@ def with_header(table: Table, options: FileOptions, hints: Collection[str], note
         return replace(table, grid=_even_rows(grid, [], shape, options, notes))
     grid = grid[1:]
     # Between spaces, a title may pass for the header, and the header for its units.
-    may_have_units = options.skip_rows is None and grid.delimiter != " " and not options.transpose
-    if may_have_units and below and _is_units(*below):
+    may_have_units = options.skip_rows is None and grid.delimiter != " " and bool(below)
+    may_have_classes = options.transpose and any(is_text(cell) for row in below[:1] for cell in row)
+    if may_have_units and not may_have_classes and _is_units(*below):
         grid = _skip(grid, slice(1), "words under the header", "--skip-rows", notes)
     holds_values = options.transpose and not any(map(is_text, written[1:]))
     if not holds_values:
