@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,32 +19,20 @@ import pyarrow.compute as pc
 from ..._core.types import Bools, Floats, Ints
 from ...tables.columns import level_numbers, why_no_category
 from . import FileOptions
-from .cells import (
-    MISSING_LABELS,
-    Grid,
-    Row,
-    caseless,
-    fold,
-    is_text,
-    listed,
-    padded,
-    picked,
-    readings,
-    tidy,
-    tidy_all,
-)
-from .numbers import Columns
-from .programs import Known
+from .cells import MISSING_LABELS, Row, caseless, fold, is_text, listed, picked, readings, tidy, tidy_all
+from .grid import INDEX, UNASSIGNED, Table
+from .numbers import Columns, Plain
 
 _ID_NAME = re.compile(
-    r"(?i:id|idx|index|row|rownames?|row[ _.]?(no|num|number)|#|unnamed: ?0(\.\d)?"
+    r"(?i:i?id|idx|index|row|rownames?|row[ _.]?(no|num|number)|#|unnamed: ?0(\.\d)?"
     r"|.*[ _.-]id|id[ _.-].*)|.*[a-z]I[Dd]"
 )
 _FEWEST_COUNTED = 5  # fewer values may count up by chance
+_STEPS_TRIED = 8  # among 60,000 genes, some count up over five samples
 _MOST_LISTED = 20  # lines about skipped columns
-_MOST_ALIKE = 3  # lines or notes of one kind; more are put into one
+_MOST_ALIKE = 3  # lines or names of one kind; more are put into one
 _MOST_UNREAD, _FEWEST_UNREAD = 0.9, 20  # with more of the columns unread, and so many, the table was misread
-INDEX = "an index; --keep uses it"
+_COMMAS = "read decimal commas"
 _COUNTER = "an index: it counts up by one; --keep uses it"
 
 
@@ -51,7 +40,8 @@ def is_id_name(name: str) -> bool:
     return bool(_ID_NAME.fullmatch(name))
 
 
-def _distinct(header: Row, unused: Collection[str], notes: list[str]) -> list[str]:
+def _distinct(header: Row, aside: dict[str, str], notes: list[str]) -> list[str]:
+    """Give each column a name of its own. A repeat of one that is set aside is set aside too."""
     taken = set(header)
     if len(taken) == len(header) and "" not in taken:
         return header
@@ -60,15 +50,19 @@ def _distinct(header: Row, unused: Collection[str], notes: list[str]) -> list[st
     seen: Counter[str] = Counter()
     for place, text in enumerate(header):
         seen[text] += 1
-        name = f"x{place}" if not text else text if seen[text] == 1 else f"{text} ({seen[text]})"
+        name = text or f"x{place}"
+        if text and seen[text] > 1:
+            name = f"{text} ({seen[text]})"
         while name != text and name in taken:
             name += str(place)
-        if text and name != text and text not in unused:
-            repeats.append(f"column {place + 1} repeats the name {text!r}, and is called {name!r}")
+        if text in aside:
+            aside[name] = aside[text]
+        elif text and name != text:
+            repeats.append(name)
         taken.add(name)
         names.append(name)
-    more = f"{len(repeats) - _MOST_ALIKE} more columns repeat a name, and are numbered likewise"
-    notes += repeats[:_MOST_ALIKE] + [more] * (len(repeats) > _MOST_ALIKE)
+    if repeats:
+        notes.append(f"names that repeat an earlier one are called {listed(repeats, _MOST_ALIKE)}")
     return names
 
 
@@ -80,41 +74,36 @@ class Numbers(NamedTuple):
     categories: list[str]  # whose values are the numbers of levels
 
 
+class _Filled(NamedTuple):
+    is_used: Bools
+    categories: list[str]
+
+
 class Sheet(Columns):
     """`notes` says what was reinterpreted, and `skipped` why each unused column was left out.
 
     `samples` is its sample sheet, with the same rows.
     """
 
-    def __init__(
-        self,
-        source: str,
-        header: Row,
-        grid: Grid,
-        options: FileOptions,
-        notes: list[str],
-        known: Known,
-    ) -> None:
-        self._is_typed = known.is_typed
-        self.nominal = set(map(tidy, known.categories))
-        self._written = padded(tidy_all(header), grid.width)
-        reasons = {tidy(name): reason for name, reason in known.aside.items()}
-        self.names = _distinct(self._written, reasons, notes)
-        pairs = zip(self.names, self._written, strict=True)
-        self.aside = {name: reasons[text] for name, text in pairs if text in reasons}
-        super().__init__(source, grid, self.names, options.decimal, known.gaps)
+    def __init__(self, source: str, table: Table, options: FileOptions, notes: list[str]) -> None:
+        self._written = tidy_all(table.header) or [""] * table.grid.width
+        self.aside = {tidy(name): reason for name, reason in table.aside.items()}
+        self.names = _distinct(self._written, self.aside, notes)
+        super().__init__(source, table.grid, self.names, options.decimal)
         self.options = options
         self.notes = notes
-        self.has_header = bool(header)
+        self.nominal = set(map(tidy, table.categories))
+        self.has_header = bool(table.header)
+        self.has_row_names = table.has_row_names
+        self.may_be_turned = not (options.transpose or options.samples or table.is_typed)
         self.skipped: dict[str, str] = {}
         self.samples: Sheet | None = None
-        self._row_numbers = np.arange(len(grid))
+        self._row_numbers = np.arange(len(table.grid))
 
     def keep_rows(self, rows: Ints) -> None:
-        if not np.array_equal(rows, np.arange(len(self.grid))):
-            self.grid = self.grid.take(rows)
-            self._row_numbers = self._row_numbers[rows]
-            self._cells.clear()
+        self.grid = self.grid[rows]
+        self._row_numbers = self._row_numbers[rows]
+        self._cells.clear()
 
     def is_unnamed(self, name: str) -> bool:
         return self.has_header and not self._written[self.places[name]]
@@ -135,7 +124,7 @@ class Sheet(Columns):
             return matches[0]
         near = difflib.get_close_matches(wanted, self.names, 1)
         present = f"the columns are {listed(self.names)}"
-        if not self.options.transpose and not self._is_typed and not self.options.samples:
+        if self.may_be_turned:
             present += ", and --transpose looks among the rows"
         hint = f"did you mean {near[0]!r}?" if near else present
         raise ValueError(f"{self.source}: there is no column {wanted!r}; {hint}")
@@ -164,6 +153,8 @@ class Sheet(Columns):
     def _note_retyping(self) -> None:
         self.notes += [f"{remark} in {listed(names)}" for remark, names in self.retyped.items()]
         self.retyped.clear()
+        if self.likely_mark() == "," and _COMMAS not in self.notes:
+            self.notes.append(_COMMAS)
 
     def labels(self, name: str, as_text: bool = False) -> tuple[Any, Bools]:
         """Return a column as numbers if it can be, else as text; and which rows have a value."""
@@ -220,23 +211,25 @@ class Sheet(Columns):
         labels, is_present = self.labels(name, as_text=True)
         return level_numbers(pd.Series(labels).where(is_present))
 
-    def _ordinary(self, matrix: Floats, is_plain: Bools, named: Collection[str]) -> Bools:
+    def _ordinary(self, plain: Plain, named: Collection[str]) -> Bools:
         """Mark, all at once, the columns that `_measurements` would return as they are."""
-        low, high = np.fmin.reduce(matrix, axis=0), np.fmax.reduce(matrix, axis=0)
-        may_count_up = matrix[-1] == matrix[0] + self._row_numbers[-1] - self._row_numbers[0]
-        may_be_tick = (low == 1) & (high == 1)
-        is_ordinary = is_plain & np.isfinite(low) & np.isfinite(high) & ~may_count_up & ~may_be_tick
+        matrix = plain.matrix
+        steps = self._row_numbers[:_STEPS_TRIED, None]
+        may_count_up = np.all(matrix[:_STEPS_TRIED] - (steps - steps[0]) == matrix[0], axis=0)
+        is_ordinary = plain.is_read & ~may_count_up
+        if not plain.is_complete[plain.is_read].all():
+            low, high = np.fmin.reduce(matrix, axis=0), np.fmax.reduce(matrix, axis=0)
+            may_be_tick = (low == 1) & (high == 1)
+            is_ordinary &= np.isfinite(low) & np.isfinite(high) & ~may_be_tick
         names = pa.array(self.names, "string")
         is_ordinary &= ~np.asarray(pc.match_substring_regex(names, f"^(?:{_ID_NAME.pattern})$"))
-        special = {self.names[0], *named, *self.aside, *self.nominal, *self.gaps, *self.given}
+        special = {self.names[0], *named, *self.aside, *self.nominal, *self.given}
         is_ordinary[[self.places[name] for name in special if name in self.places]] = False
-        if self.likely_mark() == ",":
-            has_commas = is_ordinary & np.any(matrix > np.floor(matrix), axis=0)
-            for place in np.flatnonzero(has_commas):
-                self.retyped.setdefault("read decimal commas", []).append(self.names[place])
         return np.asarray(is_ordinary)
 
-    def _refuse_if_unread(self, used: int, unread: list[str]) -> None:
+    def _refuse_if_unread(self, used: int) -> None:
+        meant = {*self.ignored, *self.aside}
+        unread = [name for name, reason in self.skipped.items() if name not in meant and reason != "empty"]
         is_mostly_unread = len(unread) >= max(_FEWEST_UNREAD, _MOST_UNREAD * (used + len(unread)))
         if used and not is_mostly_unread:
             return
@@ -248,23 +241,14 @@ class Sheet(Columns):
             "see --skip-rows and --transpose, or name the wanted ones with --columns"
         )
 
-    def numbers(
-        self,
-        without: Collection[str] = (),
-        missing_ok: bool = False,
-        remedy: str = "fill it in",
-        categorical: Collection[str] | None = None,
-    ) -> Numbers:
-        """Return the columns that hold measurements, and record in `skipped` why the others do not.
-
-        Unless `categorical` is None, the columns that it names are returned too, and any other categories.
-        """
-        ignored = self.ignored
+    def _fill(self, plain: Plain, without: Collection[str], categorical: Collection[str] | None) -> _Filled:
+        """Look at each column that is not ordinary, and put it into the matrix or among the skipped."""
         kept = set(map(self.find, self.options.keep))
-        self.skipped = dict.fromkeys(sorted(ignored, key=self.places.__getitem__), "--ignore")
-        left_out = {*ignored, *without, *self.unpicked}
-        matrix, is_plain = self.plain_table()
-        is_used = self._ordinary(matrix, is_plain, named={*left_out, *(categorical or ())})
+        self.skipped = dict.fromkeys(sorted(self.ignored, key=self.places.__getitem__), "--ignore")
+        left_out = {*self.ignored, *without, *self.unpicked}
+        if self.has_row_names and self.names[0] not in kept:
+            left_out.add(self.names[0])
+        is_used = self._ordinary(plain, named={*left_out, *(categorical or ())})
         categories: list[str] = []
         for place in np.flatnonzero(~is_used).tolist():
             if (name := self.names[place]) in left_out:
@@ -278,20 +262,33 @@ class Sheet(Columns):
             if isinstance(values, str):
                 self.skipped[name] = values
             else:
-                matrix[:, place] = values
+                plain.matrix[:, place] = values
                 is_used[place] = True
+        return _Filled(is_used=is_used, categories=categories)
+
+    def numbers(
+        self,
+        without: Collection[str] = (),
+        missing_ok: bool = False,
+        remedy: str = "fill it in",
+        categorical: Collection[str] | None = None,
+    ) -> Numbers:
+        """Return the columns that hold measurements, and record in `skipped` why the others do not.
+
+        Unless `categorical` is None, the columns that it names are returned too, and any other categories.
+        """
+        plain = self.plain_table()
+        is_used, categories = self._fill(plain, without, categorical)
         if categories:
             self.notes.append(f"found categories in {listed(categories)}")
         self._note_retyping()
         used = np.flatnonzero(is_used)
-        meant = {*ignored, *self.aside}
-        unread = [name for name, reason in self.skipped.items() if name not in meant and reason != "empty"]
-        self._refuse_if_unread(used.size, unread)
-        names = [self.names[place] for place in used.tolist()]
+        self._refuse_if_unread(used.size)
+        names = list(compress(self.names, is_used.tolist()))
         is_run = used[-1] - used[0] < used.size  # which needs no copy
-        matrix = matrix[:, used[0] : used[-1] + 1] if is_run else matrix[:, used]
+        matrix = plain.matrix[:, used[0] : used[-1] + 1] if is_run else plain.matrix[:, used]
         first_gap = None
-        if (gaps := np.isnan(matrix)).any():
+        if not plain.is_complete[used].all() and (gaps := np.isnan(matrix)).any():
             row, column = divmod(int(gaps.argmax()), len(names))
             first_gap = self.where(row, names[column])
             if not missing_ok:
@@ -300,10 +297,11 @@ class Sheet(Columns):
 
     def _row_names(self) -> list[str] | None:
         """Prefer an ID or a name to an index, which says only where a row stands."""
-        unused = [name for name in self.skipped if name not in self.ignored]
-        if (first := self.names[0]) in self.unpicked and any(map(is_text, self.texts(first))):
-            return self.texts(first) if len(set(self.texts(first))) == len(self.grid) else None
-        unused.sort(key=lambda name: self.skipped[name] in (INDEX, _COUNTER))
+        unused = [name for name, reason in self.skipped.items() if reason not in ("--ignore", UNASSIGNED)]
+        first = self.names[0]
+        if self.has_row_names or (first in self.unpicked and any(map(is_text, self.texts(first)))):
+            unused.insert(0, first)
+        unused.sort(key=lambda name: self.skipped.get(name) in (INDEX, _COUNTER))
         distinct = (texts for texts in map(self.texts, unused) if len(set(texts) - {""}) == len(texts))
         return next(distinct, None)
 

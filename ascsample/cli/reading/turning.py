@@ -6,30 +6,44 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from . import FileOptions
-from .cells import MISSING_NUMBERS, SAMPLE, Grid, Row, TurnedGrid, fold, is_text, listed, picked, readings
+from .cells import MISSING_NUMBERS, SAMPLE, Row, fold, is_text, listed, picked, readings
+from .grid import Grid, Table
 from .layout import counts_up, is_header
-from .programs import Known
+from .samples import is_among
 
 _SUBJECT = (
-    "gene|transcript|tx|exon|probe|probe ?set|feature|protein|peptide|peak|otu|asv|taxon|entrez|ncbi|"
-    "row|sample"
+    "gene|transcript|tx|exon|probe|probe ?set|feature|protein|peptide|sequence|peak|otu|asv|tax(on)?|entrez|"
+    "ncbi|row|sample"
 )
 _PROPERTY = (
     "length|len|width|size|start|end|stop|strand|chr|chrom|chromosome|seqnames?|pos|position|gc|gc content|"
     "mass|mol weight|mw|m z|mz|rt|retention time|name|symbol|index|id|id ref|"
-    "total|sum|mean|average|base ?mean|log2? ?(fc|fold ?change)|[pq] ?val(ue)?|padj|fdr"
+    "copies|read count|total|sum|mean|average|"
+    "base ?mean|ave ?expr|log ?cpm|log2? ?(fc|fold ?change)|lfcse|stat|(adj )?[pq] ?val(ue)?|padj|fdr"
 )
-_SAMPLED = 8  # rows from the top and from the middle; a column that is empty in them is read whole
-_MANY_ROWS = 1000  # among which some counts would be equal
+_BEFORE = "effective|eff|average|percent(age)?"
+_AFTER = "position|name|bp|kb|da|kda|min|max|med|number|count"
 # Whole names only, since a sample may well be called "end_1" or "RT 2".
 _ANNOTATION = re.compile(
-    rf"(({_SUBJECT}|effective|eff|average|sequence|percent(age)?) ?)*({_SUBJECT}|{_PROPERTY})"
-    r"( (position|bp|kb|da|kda|min))*|.* (ids?|length)|unnamed 0"
+    rf"(({_SUBJECT}|{_BEFORE}) ?)*({_SUBJECT}|{_PROPERTY})( ?({_AFTER}))*"
+    r"|n ?(peaks|(\w+ )?sequences)|.* (ids?|length)|row names|unnamed 0"
 )
+_NAMES_ROWS = re.compile(rf"(({_SUBJECT}) ?)+(ids?|names?)?|id|index")
+_SAMPLED = 8  # rows from the top and from the middle; a column that is empty in them is read whole
+_MANY_ROWS = 1000  # among which some counts would be equal
+
+
+def _plain(name: str) -> str:
+    """Return a name's words in lower case, without a remark in brackets."""
+    return " ".join(re.findall(r"[^\W_]+", name.partition(" (")[0].casefold()))
 
 
 def _is_annotation(name: str) -> bool:
-    return bool(_ANNOTATION.fullmatch(" ".join(re.findall(r"[^\W_]+", name.casefold()))))
+    return bool(_ANNOTATION.fullmatch(_plain(name)))
+
+
+def _is_distinct(cells: Row) -> bool:
+    return len(set(cells)) == len(cells) > 1
 
 
 def _holds_words(body: Grid, place: int, numeric: list[Row]) -> bool:
@@ -41,54 +55,65 @@ def _holds_words(body: Grid, place: int, numeric: list[Row]) -> bool:
     return all(is_text(cell) or cell.casefold() in MISSING_NUMBERS for cell in set(body.texts(place)))
 
 
-def _annotation(first: Row, body: Grid, known: Known) -> set[int]:
+def _annotation(table: Table) -> set[int]:
     """Return the places of the columns that describe the file's rows, and so are no observations."""
-    values = body[known.described :]
-    rows = values.head[:_SAMPLED] + values.middle[:_SAMPLED]
+    first, body = table.header, table.grid
+    rows = body.head[:_SAMPLED] + body[len(body) // 2 :][:_SAMPLED].rows()
     # Rows of categories have no number, and rows with much annotation still have several.
     numeric = [row for row in rows if sum(bool(readings(cell)) for cell in row[1:]) > 1]
     repeats = Counter(first)  # a row of classes may say "start" and "end"
+    # An index and HTSeq's attributes have no names, and stand before the columns that have.
+    unnamed = next((place for place, name in enumerate(first) if name), 0) if any(map(is_text, first)) else 0
     return {
         place
         for place, name in enumerate(first)
-        if name in known.aside
+        if name in table.aside
+        or place < unnamed
         or (repeats[name] == 1 and _is_annotation(name))
-        or (not place and not name and any(map(is_text, first)))  # an index before the names
-        or _holds_words(values, place, numeric)
+        or _holds_words(body, place, numeric)
     }
 
 
-def _holds_ids(body: Grid) -> bool:
+def _holds_ids(first: Row, body: Grid) -> bool:
     """Whether the first column has whole numbers that never repeat, as those of an observation would."""
     if body.width < 2 or len(body) < _SAMPLED or not all(row[0].isdecimal() for row in body.head):
         return False
     cells = body.texts(0)
-    if not all(map(str.isdecimal, cells)) or len(set(cells)) < len(cells):
+    if not all(map(str.isdecimal, cells)) or not _is_distinct(cells):
         return False
     beside_fractions = not any(row[1].isdecimal() for row in body.head[:_SAMPLED])
-    return beside_fractions or len(cells) >= _MANY_ROWS or cells == sorted(cells, key=int)
+    return not first[0] or beside_fractions or len(cells) >= _MANY_ROWS or cells == sorted(cells, key=int)
 
 
 def _begins_with_names(first: Row, body: Grid, hints: Collection[str]) -> bool:
-    if is_header(first, body.head, ()) and (not first[0] or _is_annotation(first[0]) or _holds_ids(body)):
+    has_header = is_header(first, body.head, ())
+    if has_header and (not first[0] or _is_annotation(first[0])):
+        return True
+    if (has_header or not first[0]) and _holds_ids(first, body):
         return True
     rows = [first, *body.head, *body.middle] if len(body) > len(body.head) else [first, *body.head]
     names, *others = map(list, zip(*rows, strict=False))
     return is_header(names, others[:SAMPLE], hints)
 
 
-def _place_of_names(first: Row, body: Grid, options: FileOptions, hints: Collection[str]) -> int | None:
-    """Find the column that names the rows: the first, unless that has values or only counts up."""
-    if options.header == "no":
-        return None
-    is_first = options.header == "yes" or _begins_with_names(first, body, hints)
-    top = body[:_SAMPLED].texts(0)
-    if is_first and not (top and top[0] in ("0", "1") and counts_up(top)):
-        return 0
-    for place, cells in enumerate(zip(*body.head, strict=False)):
-        if len(set(cells)) == len(cells) > 1 and all(map(is_text, cells)):
-            return place
-    return 0 if is_first else None
+def _tells_rows_apart(cells: Row) -> bool:
+    """Some genes share a symbol or have none, but far more share a chromosome. An index says nothing."""
+    is_index = cells[0] in ("0", "1") and counts_up(cells)
+    return 3 * len(set(cells)) > len(cells) and not is_index
+
+
+def _place_of_names(first: Row, body: Grid, is_first: bool, ignored: set[int]) -> int | None:
+    """Find the column that names the rows: the first if it may, unless a later one does it better."""
+    columns = list(map(list, zip(*body.head, strict=False)))
+    distinct = [place for place, cells in enumerate(columns) if place not in ignored and _is_distinct(cells)]
+    words = [place for place in distinct if all(map(is_text, columns[place]))]
+    if not is_first or not columns:
+        return next(iter(words), 0 if is_first else None)
+    if not _tells_rows_apart(columns[0]):
+        numbers = [place for place in distinct if place and _NAMES_ROWS.fullmatch(_plain(first[place]))]
+        return [*words, *numbers, 0][0]
+    may_be_row_numbers = not first[0] and all(map(str.isdecimal, columns[0]))  # as R keeps in a sorted table
+    return words[0] if words and may_be_row_numbers else 0
 
 
 def _named(first: Row, wanted: Collection[str]) -> set[int]:
@@ -96,40 +121,55 @@ def _named(first: Row, wanted: Collection[str]) -> set[int]:
     return {place for place, name in enumerate(first) if name and fold(name) in folded}
 
 
-def turn(
-    first: Row, body: Grid, known: Known, options: FileOptions, hints: Collection[str], notes: list[str]
-) -> tuple[Row, Grid, Known, FileOptions]:
-    """Return the header, cells and facts of the turned table, and the options that still apply to it.
-
-    The file's first row becomes the first column, whether it holds names, classes or values.
-    """
-    names = _place_of_names(first, body, options, hints)
-    places = [place for place in range(body.width) if place != names]
-    if options.columns:
-        is_picked = picked(first, options.columns)
-        places = [place for place in places if is_picked[place]]
-    ignored = _named(first, options.ignore)
-    aside = _annotation(first, body, known) - _named(first, options.keep) - ignored
+def _observations(
+    table: Table, names: int | None, options: FileOptions, samples: Collection[str], notes: list[str]
+) -> list[int]:
+    """Return the places of the columns that are picked, and are neither ignored nor annotation."""
+    first = table.header
+    is_picked = picked(first, options.columns or ["*"])
+    left_out = {names, *_named(first, options.ignore)}
+    places = [place for place in range(len(first)) if is_picked[place] and place not in left_out]
+    aside = _annotation(table) - _named(first, [*options.keep, *samples])
     if described := [first[place] or f"column {place + 1}" for place in places if place in aside]:
         notes.append(f"set aside {listed(described)} as annotation; --keep makes a column an observation")
-    places = [place for place in places if place not in aside | ignored]
-    if not places:
-        raise ValueError("none of its columns is left to be an observation")
+    if aside.issuperset(places):
+        raise ValueError("none of its columns is left to be an observation; --keep makes one so")
+    return [place for place in places if place not in aside]
+
+
+def turned(
+    table: Table, options: FileOptions, hints: Collection[str], samples: Row, notes: list[str]
+) -> tuple[Table, FileOptions]:
+    """Return the turned table, and the options that still apply to it.
+
+    The file's first row becomes the first column, whether it holds names, classes or values.
+    `samples` are the names in a sample sheet, if there is one.
+    """
+    first, body = table.header, table.grid
+    names = None
+    if options.header != "no":
+        is_beside_samples = bool(samples) and not is_among(first[0], samples)
+        is_first = is_beside_samples or options.header == "yes" or _begins_with_names(first, body, hints)
+        names = _place_of_names(first, body, is_first, _named(first, options.ignore))
+    places = _observations(table, names, options, samples, notes)
     own = {fold(name) for place, name in enumerate(first) if place != names}
     options = replace(
         options,
         columns=(),
         ignore=[name for name in options.ignore if fold(name) not in own],
         keep=[name for name in options.keep if fold(name) not in own],
+        decimal="." if table.is_typed else options.decimal,
     )
-    grid = TurnedGrid.turned(body.with_rows([first], at=0), places)
+    grid = body.turned([first, *table.described], places)
     if names is None:
         notes.append("no column names the rows, so they are x0, x1, …; --header yes takes the first as one")
-        return [], grid, replace(known, aside={}), options
-    header = [first[names], *body.texts(names)]
-    reasons = dict.fromkeys(header[1 : 1 + known.described], "it describes the samples; --keep uses it")
-    observed = [first[place] for place in places]
-    if (not header[0] or _is_annotation(header[0]) or names) and len(set(observed)) == len(observed):
-        header[0] = header[0] or "x0"
-        reasons[header[0]] = "the names of the observations"
-    return header, grid, replace(known, aside=reasons), options
+        return Table(grid=grid), options
+    described = [row[0] for row in table.described]
+    labels = {first[place] for place in places}
+    holds_names = not first[names] or _is_annotation(first[names]) or names > 0 or all(map(is_text, labels))
+    return Table(
+        grid=grid,
+        header=[first[names], *described, *body.texts(names)],
+        aside=dict.fromkeys(described, "it describes the samples; --keep uses it"),
+        has_row_names=holds_names and len(labels) == len(places),
+    ), options
