@@ -154,16 +154,17 @@ def log_ratios_by_size(descending: Floats, scales: Floats, largest: int) -> Floa
 
 
 @inner_kernel
-def _take_in_four(sums: Floats, factors: Floats, weights: Floats) -> None:
+def _take_in_four(sums: Floats, factors: Floats, weights: tuple[float, float, float, float]) -> None:
     """Four items in one sweep are four times as quick, since the sums between them stay in registers."""
-    lower = 1.0, 1.0, 1.0, 1.0  # for one size less, before each item
-    for r, factor in enumerate(factors):
-        before = sums[r + 1]
-        first = before + factor * weights[0] * lower[0]
-        second = first + factor * weights[1] * lower[1]
-        third = second + factor * weights[2] * lower[2]
-        sums[r + 1] = third + factor * weights[3] * lower[3]
-        lower = before, first, second, third
+    last_before = last_first = last_second = last_third = 1.0  # the sums of one size less
+    grown = sums[1:]
+    for r in range(factors.size):
+        before, factor = grown[r], factors[r]
+        first = before + factor * weights[0] * last_before
+        second = first + factor * weights[1] * last_first
+        third = second + factor * weights[2] * last_second
+        grown[r] = third + factor * weights[3] * last_third
+        last_before, last_first, last_second, last_third = before, first, second, third
 
 
 @kernel
@@ -176,7 +177,8 @@ def _log_ratios_of_few(descending: Floats, scales: Floats, largest: int) -> Floa
     balance = np.array([math.sqrt((r + 1) / (d - r)) for r in range(largest)])
     out = np.zeros((scales.size, largest + 1))
     factors = np.zeros(largest)
-    weights = np.zeros(d + 3)  # the last four may need filling up
+    rest = descending[largest:] - descending[largest - 1]
+    weights = np.zeros(rest.size + 3)  # the last four may need filling up
     for row, scale in enumerate(scales):
         sums = np.zeros(largest + 1)
         sums[0] = 1.0
@@ -184,12 +186,12 @@ def _log_ratios_of_few(descending: Floats, scales: Floats, largest: int) -> Floa
             for r in range(j, -1, -1):
                 factors[r] = balance[r] * exp(scale * (descending[j] - descending[r]))
                 sums[r + 1] += factors[r] * sums[r]
-        for j in range(d):  # apart from the recurrence, this runs in SIMD
-            weights[j] = exp(scale * min(descending[j] - descending[largest - 1], 0.0))
-        for j in range(largest, d, 4):
-            if weights[j] * (d - j) < _NEGLIGIBLE_TAIL:
+        for j in range(rest.size):  # apart from the recurrence, this runs in SIMD
+            weights[j] = exp(scale * rest[j])
+        for j in range(0, rest.size, 4):
+            if weights[j] * (rest.size - j) < _NEGLIGIBLE_TAIL:
                 break
-            _take_in_four(sums, factors, weights[j : j + 4])
+            _take_in_four(sums, factors, (weights[j], weights[j + 1], weights[j + 2], weights[j + 3]))
         log_balance = 0.0
         for r in range(largest):
             log_balance += math.log(balance[r])
