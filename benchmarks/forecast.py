@@ -284,7 +284,8 @@ def public(folder):
         errors = np.sqrt((stats.sem(values, axis=1) ** 2).sum(axis=0)) / len(names)
         return f"{triple(values.mean(axis=(0, 1)), 3)} (± {errors.max():.3f})"
 
-    groups = [name for name in results if name not in TUNED], TUNED, list(results)
+    tuned = [name for name in results if name in TUNED]
+    groups = [name for name in results if name not in tuned], tuned, list(results)
     rows = [[label, *(summary(figure, names) for names in groups)] for figure, label in labels.items()]
     common.publish("forecast-public", ["at 1, 2 and 4 times the pilot", "untuned", "tuned", "all"], rows)
 

@@ -83,7 +83,7 @@ _ADDED_FIELDS: dict[str, Callable[[State], State]] = {
         "true_columns": old["columns"],
         "units_per_row": 1.0,
         "prior_freedom": 0.0,
-        "width_of_one": 0.0,
+        "width_of_luck": 0.0,
     },
     "CutCurve": lambda _: {"pvalue": None},
     "Forecast": lambda _: {"copied_rows": np.zeros(0, int), "_shorter": None, "_obstacle": None},

@@ -83,14 +83,14 @@ class Curves(Frozen):
     units_per_row: float  # below 1 if the test counts groups
     prior_freedom: float  # what a variance can borrow from the other columns
     columns: int  # that vary
-    true_columns: int  # that have an effect, by the likeliest shape
+    true_columns: int  # that may have an effect: by the likeliest shape, or all if the pilot has no signal
     top: int
     fdr: float
     test: TTest
     has_signal: bool
     half_agreement: float
     half_size: float  # the effective rows of a half
-    width_of_one: float  # what a list of one adds to the interval of agreement; it falls as 1/√top
+    width_of_luck: float  # what a short list or correlated columns add to the interval of agreement
     weights: Floats  # of the shapes
     effects: tuple[Floats, ...]  # in those shapes
     effects_for_discoveries: tuple[Floats, ...]  # as the scores are, and were they a little lower or higher
@@ -156,9 +156,7 @@ class Curves(Frozen):
             )
             centres[shape] = planned + of_halves * (_angle(self.half_agreement) - at_half)
         width = _HALF_WIDTH + _HALF_WIDTH_PER_DOUBLING * self._doublings(n)
-        width = math.hypot(
-            width, _WIDTH_PER_DISAGREEMENT * (smooth - halves), self.width_of_one / self.top**0.5
-        )
+        width = math.hypot(width, _WIDTH_PER_DISAGREEMENT * (smooth - halves), self.width_of_luck)
         deviation = width / special.ndtri(_LEVELS[-1])
         below = special.ndtr((_ANGLES[:, None] - centres) / deviation) @ weights / weights.sum()
         chance = _angle(self.chance)

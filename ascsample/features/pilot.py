@@ -36,7 +36,8 @@ _TASKS = ("auto", "classification", "regression", "survival")
 _SPLITS = 20
 _PERMUTATIONS = 199
 _LIST_GROWTH = 4  # the test for any signal looks at the best column, the best four, the best sixteen, …
-_WIDTH_OF_ONE = 0.18  # tuned on narrow tables; see `Curves.width_of_one`
+_WIDTH_OF_ONE = 0.18  # for a list of one column; tuned on narrow tables
+_WIDTH_PER_SPREAD, _MOST_SPREAD_WIDTH = 1.5, 0.1  # tuned on genotypes and gene expression
 # A shape must fit better by so many nats to be as likely as the smooth one, which suits most real tables.
 _LOG_PRIORS = {"smooth": 0.0, "free": -4.0, "alike": -2.5, "evident": -1.0}
 _FEW_TRUE_COLUMNS = 20  # the prior of "evident" was tuned on tables with about so many
@@ -160,6 +161,12 @@ def _log_prior(shape: str, true_columns: int) -> float:
     return _LOG_PRIORS[shape] - math.log(crowding) / 2
 
 
+def _width_of_luck(pilot: _Pilot, top: int) -> float:
+    """The halves' agreement is less sure where the list is short, or its columns rise and fall together."""
+    of_correlation = min(_WIDTH_PER_SPREAD * pilot.null_spread, _MOST_SPREAD_WIDTH)
+    return math.hypot(_WIDTH_OF_ONE / math.sqrt(top), of_correlation)
+
+
 def _fitted_curves(
     pilot: _Pilot, design: Design, prior_freedom: float | None, top: int, fdr: float
 ) -> Curves:
@@ -185,6 +192,7 @@ def _fitted_curves(
     scales = math.exp(-pilot.null_spread), math.exp(pilot.null_spread)
     rescaled = [deconvolution.fit(pilot.scores * scale, SHAPES[likeliest]) for scale in scales]
     effects = [np.minimum(fit.shifts / math.sqrt(size), LARGEST_EFFECT) for fit in (*fits, *rescaled)]
+    has_signal = pilot.pvalue <= LEVEL
     return Curves(
         rows=rows,
         lost_rows=lost,
@@ -195,11 +203,11 @@ def _fitted_curves(
         top=top,
         fdr=fdr,
         test=test,
-        has_signal=pilot.pvalue <= LEVEL,
+        has_signal=has_signal,
         half_agreement=pilot.half_agreement,
         half_size=size / 2,
-        width_of_one=_WIDTH_OF_ONE,
-        true_columns=fits[likeliest].shifts.size,
+        width_of_luck=_width_of_luck(pilot, top),
+        true_columns=fits[likeliest].shifts.size if has_signal else pilot.scores.size,
         weights=weights,
         effects=tuple(effects[: len(fits)]),
         effects_for_discoveries=(effects[likeliest], *effects[len(fits) :]),
@@ -208,10 +216,11 @@ def _fitted_curves(
 
 def _for_shorter_list(curves: Curves, pilot: _Pilot, rng: np.random.Generator) -> Curves | None:
     """If a list has more places than there are true columns, return the curves of the pilot's discoveries."""
-    if not curves.has_signal or curves.true_columns >= curves.top:
+    if curves.true_columns >= curves.top:
         return None
     top = min(max(pilot.discoveries, 1), curves.true_columns)
-    return replace(curves, top=top, half_agreement=agreement_of(pilot.halves, top, rng))
+    agreement = agreement_of(pilot.halves, top, rng)
+    return replace(curves, top=top, half_agreement=agreement, width_of_luck=_width_of_luck(pilot, top))
 
 
 def usual_top(columns: int) -> int:

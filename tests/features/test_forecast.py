@@ -105,6 +105,7 @@ def test_noise_promises_nothing():
         quiet.required_samples(discoveries=1)
     (row,) = quiet.at(120)
     assert row["agreement_low"] == pytest.approx(10 / 300) and row["discoveries_low"] == 0
+    assert all(each._curves.ceiling == 1 for each in results if not each.has_signal)
 
 
 def test_the_model_serves_the_centroids_functions(result):
