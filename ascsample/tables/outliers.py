@@ -28,6 +28,13 @@ def _middle(rising: Floats, start: Any, stop: Any) -> Floats:
     return np.asarray(np.take_along_axis(rising, places, axis=1).mean(axis=1))
 
 
+def _median_size(residuals: Floats) -> Floats:
+    """Return the MAD about 0. So half of the residuals lie within it, also where they have few values."""
+    sizes = np.abs(residuals.T, order="C")
+    sizes.sort()
+    return _middle(sizes, 0, np.count_nonzero(~np.isnan(sizes), axis=1))
+
+
 def _median_and_mad(columns: Floats) -> tuple[Floats, Floats, Floats]:
     """Return the median, the median of the deviations that are not 0, and the share of those that are."""
     values = np.array(columns.T, order="C")
@@ -116,7 +123,7 @@ def winsorised_about_fit(columns: Floats, design: Design, directions: Floats) ->
         gram = (weights.T @ products).reshape(-1, width, width) + 1e-14 * np.eye(width)
         fitted = regressors @ np.linalg.solve(gram, ((weights * filled).T @ regressors)[..., None])[..., 0].T
         residuals = columns - fitted
-        limit = reach * np.maximum(_median_and_mad(residuals)[1], least_mad) + np.finfo(float).tiny
+        limit = reach * np.maximum(_median_size(residuals), least_mad) + np.finfo(float).tiny
         weights = np.nan_to_num(limit / np.maximum(np.abs(residuals), limit))
     share_inside = np.sum(weights == 1, axis=0) / is_seen.sum(axis=0)
     return design.remove(fitted + np.clip(residuals, -limit, limit) / share_inside)

@@ -208,3 +208,12 @@ def test_a_forecast_from_three_rows_a_class():
     truth = asc.support_recovery(2000, 600, 1, 48, effects=effects, test=asc.TTest(), assumed_k=50).agreement
     assert result.has_signal and row["agreement_low"] < truth < row["agreement_high"]
     assert "too few distinct shuffles" in repr(asc.forecast(X, y, score="rank", rng=0))
+
+
+def test_a_strong_column_of_few_values_scores_about_as_under_the_plain_test():
+    """Just half of these counts are 0, so their residuals have a tiny MAD about a median that is not 0."""
+    counts = [np.repeat(np.arange(6), each) for each in ([58, 64, 45, 23, 5, 5], [142, 52, 3, 2, 1, 0])]
+    X = np.column_stack([np.concatenate(counts), np.random.default_rng(0).normal(size=400)])
+    fits = (asc.CapacitySelector(score, splits=2, random_state=0) for score in ("moderated", "f"))
+    ours, plain = (each.fit(X, np.arange(400) // 200).scores_[0] for each in fits)
+    assert ours == pytest.approx(plain, rel=0.1)
