@@ -38,10 +38,14 @@ def alarms(design, seed):
     return fitted.k_ > 0, fitted.qvalues_.min() <= 0.05
 
 
+def noise_alarms(name, seed):
+    return alarms(designs.NOISE[name], seed)
+
+
 def noise():
     rows = [
-        [name, *common.means_with_errors(common.over_seeds(partial(alarms, design), TABLES), 3)]
-        for name, design in designs.NOISE.items()
+        [name, *common.means_with_errors(common.over_seeds(partial(noise_alarms, name), TABLES), 3)]
+        for name in designs.NOISE
     ]
     common.publish(
         "designs-noise", [f"{TABLES} tables of noise", "a column is kept", "a q-value ≤ 0.05"], rows
@@ -70,15 +74,15 @@ def mixes():
     common.publish("designs-mixes", ["mixes", "how many", "a column is kept", "a q-value ≤ 0.05"], rows)
 
 
-def kept(design, seed):
-    support = selector(design(np.random.default_rng(seed)), seed).get_support()
+def kept(name, seed):
+    support = selector(designs.STRONG[name](np.random.default_rng(seed)), seed).get_support()
     return support[: designs.TRUE].sum(), support[designs.TRUE :].sum()
 
 
 def strong():
     rows = [
-        [name, *common.means_with_errors(common.over_seeds(partial(kept, design), STRONG_TABLES), 2)]
-        for name, design in designs.STRONG.items()
+        [name, *common.means_with_errors(common.over_seeds(partial(kept, name), STRONG_TABLES), 2)]
+        for name in designs.STRONG
     ]
     common.publish("designs-strong", [f"{STRONG_TABLES} tables", "true columns kept, of 10", "others"], rows)
 
