@@ -149,17 +149,11 @@ class ModeratedScore:
         directions = self._directions(design.outcome[None], everyone)
         least = special.chdtri(directions.shape[1], _BEYOND_DOUBT / X.shape[1])
         is_strong = self._scores(design.outcome[None], everyone)[0] ** 2 > least
-
-        def explained_share(columns: Floats) -> Floats:
-            fits = Block(columns, self._has_intercept).fit(directions, everyone)
-            return np.asarray(ratio(fits.explained, fits.total)[0])
-
         for number, (places, columns) in enumerate(zip(self._places, values, strict=False)):
             strong = np.flatnonzero(is_strong[places])
             if strong.size:
-                freed = winsorised_about_fit(self._dense(X, places[strong]), design, directions[0].T)
-                is_better = explained_share(freed) > explained_share(columns[:, strong])
-                columns[:, strong[is_better]] = freed[:, is_better]
+                given = self._dense(X, places[strong])
+                columns[:, strong] = winsorised_about_fit(given, design, directions[0].T)
                 self._blocks[number] = Block(columns, self._has_intercept)
 
     def _directions(self, outcomes: Floats, used: Floats) -> Floats:

@@ -19,8 +19,8 @@ MIN_ROWS = 8  # for a model of several columns
 _FEWEST_CLASS_ROWS = 3
 _FEWEST_ROWS = 2 * _FEWEST_CLASS_ROWS
 _FEWEST_PAIRS = 3
-_MOST_NUMBERED_CLASSES = 20
-_ROWS_OF_NUMBERED_CLASS = 4  # rarer whole numbers are taken as amounts
+_FEW_NUMBERED_CLASSES, _MOST_NUMBERED_CLASSES = 5, 20
+_ROWS_OF_NUMBERED_CLASS = 4  # rarer whole numbers are taken as amounts, unless they are few
 _MOST_ROWS_OF_SUBJECT = 3  # on average; a covariate with such small categories names subjects
 # The target's mean square between groups, over that within them. Chance gives 1, so less is by design.
 _BALANCED = 0.25
@@ -85,7 +85,10 @@ def _infer_task(y: Any, is_categorical: bool) -> str:
     if counts.size > _MOST_NUMBERED_CLASSES or np.any(y.astype(float) % 1):
         return "regression"
     well_filled = y.size >= 2 * _ROWS_OF_NUMBERED_CLASS * counts.size
-    if counts.min() >= _ROWS_OF_NUMBERED_CLASS or (well_filled and counts.size <= 5):
+    is_few = counts.size <= _FEW_NUMBERED_CLASSES
+    if counts.min() >= (_FEWEST_CLASS_ROWS if is_few else _ROWS_OF_NUMBERED_CLASS) or (
+        well_filled and is_few
+    ):
         return "classification"
     if well_filled:
         message = f"the target's {counts.size} whole numbers include rare ones, so it is taken as numeric"

@@ -217,3 +217,18 @@ def test_a_strong_column_of_few_values_scores_about_as_under_the_plain_test():
     fits = (asc.CapacitySelector(score, splits=2, random_state=0) for score in ("moderated", "f"))
     ours, plain = (each.fit(X, np.arange(400) // 200).scores_[0] for each in fits)
     assert ours == pytest.approx(plain, rel=0.1)
+
+
+def test_a_slightly_smaller_class_is_not_pulled_in_as_a_whole():
+    """The median then lies in the larger class. Pulling in the other would take its variance away."""
+    rng, y = np.random.default_rng(0), np.arange(86) < 42
+    X = rng.uniform(-1, 1, (86, 40)) + np.outer(y, np.linspace(4, 12, 40))
+    assert_allclose(scores(X, y), scores(X, y, name="f"), rtol=0.02)
+
+
+def test_three_numbered_classes_of_three_rows_are_classes():
+    y = np.arange(9) % 3
+    X = np.random.default_rng(0).normal(size=(9, 500)) + np.outer(6 * (y == 1), np.arange(500) < 50)
+    selector = asc.CapacitySelector(random_state=0).fit(X, y)
+    assert selector.task_ == "classification" and np.all(selector.qvalues_[:50] <= 0.05)
+    assert asc.forecast(X, y, rng=0).at(18)["discoveries"][0] == pytest.approx(53, rel=0.2)
