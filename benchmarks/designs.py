@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from forecast import FDR, MEAN_FIGURES, disjoint_rows, mean_figures
+from forecast import FDR, MEAN_FIGURES, mean_figures
 
 import ascsample as asc
 from ascsample.features.scoring import make_score
@@ -114,9 +114,11 @@ def z_scores(X, y, score="moderated"):
     return scores
 
 
-def in_common(X, y, size, score, seed):
-    studies = disjoint_rows(y, 2 * size, 2, np.random.default_rng(seed))
+def in_common(X, y, sizes, score, seed):
+    """`sizes` are the rows of each class."""
     rng = np.random.default_rng(seed)
+    drawn = [rng.choice(np.flatnonzero(y == each), (2, size), False) for each, size in enumerate(sizes)]
+    studies = np.hstack(drawn)
     ranked = (np.lexsort((rng.random(X.shape[1]), z_scores(X[rows], y[rows], score))) for rows in studies)
     return np.intersect1d(*(order[-TOP:] for order in ranked)).size / TOP
 
@@ -127,14 +129,14 @@ def yeast(folder):
     scores = "moderated", "f", "rank"
     rows = [
         [
-            size,
+            " and ".join(map(str, sizes)),
             *common.means_with_errors(
-                [[in_common(X, y, size, each, seed) for each in scores] for seed in common.seeds(DRAWS)], 3
+                [[in_common(X, y, sizes, each, seed) for each in scores] for seed in common.seeds(DRAWS)], 3
             ),
         ]
-        for size in (3, 6, 21)
+        for sizes in ((3, 3), (6, 6), (21, 21), (20, 22), (8, 22))
     ]
-    common.publish("designs-yeast", ["rows a class", *(f'`"{score}"`' for score in scores)], rows)
+    common.publish("designs-yeast", ["rows of the classes", *(f'`"{score}"`' for score in scores)], rows)
 
 
 def three_against_three(counts, first, second, seed):
