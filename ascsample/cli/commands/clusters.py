@@ -16,14 +16,14 @@ _UNEVEN = 20  # a column with so many times the median spread all but decides th
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     measured.add_file_arguments(parser)
     common.add_counts_flag(parser)
-    parser.add_argument("--max-clusters", type=whole_number, default=8, metavar="K", help="default 8")
+    parser.add_argument("--max-clusters", type=whole_number, metavar="K", help="default 8 to 64, as needed")
     parser.add_argument("--shape", choices=SHAPES, default="round", help="of the clusters (default round)")
     parser.add_argument("--standardize", action="store_true", help="give every column the variance 1 first")
     parser.add_argument(
         "--draws",
         type=whole_number,
         default=10,
-        help="from one table, k-means starts anew for every five (default 10)",
+        help="k-means starts anew for every five (default 10)",
     )
     common.add_output_flags(parser, "each row's cluster", "capacity against the number of clusters")
 
@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace) -> None:
     rows = zip(data.row_names or range(1, len(tables[0]) + 1), selection.labels.tolist(), strict=True)
     files = common.save_table(arguments.out, Table(("row", "cluster"), tuple(rows)))
     files += measured.save_selection_plot(selection, arguments.plot)
-    choice = measured.selection_text(selection, None if arguments.file2 else selection.raw_capacity)
+    choice = measured.selection_text(selection, selection.raw_capacity)
     sizes = f"sizes: {', '.join(map(str, np.bincount(selection.labels)))}"
     result = measured.selection_data(selection) | {
         "raw_capacity": selection.raw_capacity,

@@ -1,8 +1,4 @@
-"""Judge partitions of one table by the capacity of their boundaries, and choose among them.
-
-Two noisy copies of a row that lies near a cut may fall on different sides, which loses information.
-A real boundary runs through a gap, and loses less than a cut through the middle of either cluster.
-"""
+"""Judge partitions of a table by the boundaries between neighbouring clusters, and choose among them."""
 
 import math
 from dataclasses import dataclass
@@ -11,66 +7,113 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import special
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
+from scipy.spatial.distance import cdist
 
 from ..._core.types import Bools, Floats, Ints
 from .partitions import merit, whitening
+from .valleys import CLEAR, deconvolved_evidence, valley
 
-_NOISE = 0.2  # of each copy, as a share of the distance between the centres
+_LIKELY = 1.0  # the evidence that a further boundary needs, once a clear one shows that there are clusters
 _RIDGE = 10.0  # so many rows' worth of round scatter steady the axis between two clusters
-_CUTS = np.array([0.0, 1.0, *np.linspace(0.2, 0.8, 7)])  # through the two centres, and then between them
-
-# Evidence is in roots of bits, and chance moves it by about 0.4.
-_CLEAR = 1.1  # a boundary with more is real
-_FALSE = -0.25  # one with less runs through the thick of a cluster
-# In many rows, even a slight dip has much evidence. So the first split must also save this share of the loss.
-_LEAST_DEPTH = 0.15
+_LEAST_LENGTH = 0.01  # of an axis; clusters that lie closer on it, or in reverse, have no valley to show
+_LEAST_WIDTH = 1.5  # of a corridor to each side, in standard deviations of its two clusters
 _FEWEST_ROWS = 3, 5  # of a cluster, in the smallest tables and from 50 rows on; fewer are outliers
 
 
-def _positions(first: Floats, second: Floats) -> Floats:
-    """Place each row on Fisher's axis, with the centres at 0 and 1.
+class Axis:
+    """Fisher's axis between two clusters, with their centres at the positions 0 and 1."""
 
-    A row would pull the axis its own way and open a false gap, so each gets the axis of the other rows.
-    """
-    step = second.mean(axis=0) - first.mean(axis=0)
-    residuals = first - first.mean(axis=0), second - second.mean(axis=0)
-    scatter = residuals[0].T @ residuals[0] + residuals[1].T @ residuals[1]
-    ridge = _RIDGE * np.trace(scatter) / (len(first) + len(second)) + 1e-12 * (step @ step) + 1e-100
-    precision = np.linalg.inv(scatter + ridge * np.eye(step.size))
-    distance = step @ precision @ step + 1e-100
+    def __init__(self, first: Floats, second: Floats) -> None:
+        self.origin = first.mean(axis=0)
+        self.step = second.mean(axis=0) - self.origin
+        self._residuals = first - self.origin, second - self.origin - self.step
+        scatter = sum(part.T @ part for part in self._residuals)
+        ridge = _RIDGE * np.trace(scatter) / (len(first) + len(second)) + 1e-12 * (self.step @ self.step)
+        self._precision = np.linalg.inv(scatter + (ridge + 1e-100) * np.eye(self.step.size))
+        self._distance = self.step @ self._precision @ self.step + 1e-100
+        self.direction = self._precision @ self.step / self._distance
 
-    def towards_other(part: Floats, direction: Floats) -> Floats:
+    def _towards_other(self, part: Floats, step: Floats) -> Floats:
         """Leave each row out, by Sherman and Morrison's formula."""
         pull = 1 / max(len(part) - 1, 1)  # how far the centre moves away, for each unit of the row's residual
-        along = part @ (precision @ direction)
-        leverage = ((part @ precision) * part).sum(axis=1)
+        along = part @ (self._precision @ step)
+        leverage = ((part @ self._precision) * part).sum(axis=1)
         projection = along + pull * leverage
-        moved_distance = distance + pull * (along + projection)
+        moved_distance = self._distance + pull * (along + projection)
         whole = (1 - (1 + pull) * leverage) * moved_distance + (1 + pull) * projection**2
         return np.asarray((1 + pull) * projection / whole)
 
-    return np.concatenate([towards_other(residuals[0], step), 1 - towards_other(residuals[1], -step)])
+    def own_positions(self) -> tuple[Floats, Floats]:
+        """A row would pull the axis its own way and open a false gap, so each gets the others' axis."""
+        first, second = self._residuals
+        return self._towards_other(first, self.step), 1 - self._towards_other(second, -self.step)
+
+    def corridor(self, points: Floats, is_own: Bools, other_centres: Floats) -> Bools:
+        """Mark the rows between walls that run along the axis, halfway to each other centre.
+
+        Two tiles of an even table are narrowest where they meet, so their own rows alone would show a valley.
+        """
+        sideways = other_centres - self.origin
+        sideways -= np.outer(sideways @ self.direction, self.step)
+        normals = sideways @ self._precision
+        offsets = points @ normals.T - normals @ self.origin
+        walls = np.maximum((sideways * normals).sum(axis=1) / 2, _LEAST_WIDTH * offsets[is_own].std(axis=0))
+        return np.asarray((offsets <= walls).all(axis=1))
+
+    def widest_offsets(self, points: Floats) -> Floats:
+        """Return the rows' places across the axis, in the direction in which they spread most."""
+        centred = points - points.mean(axis=0)
+        length = np.linalg.norm(self.direction)
+        across = length * centred - np.outer(centred @ self.direction, self.direction / length)
+        return np.asarray(across @ np.linalg.eigh(across.T @ across)[1][:, -1])
 
 
-def _root_of_lost_bits(positions: Floats) -> Floats:
-    """The root of a count varies by about the same amount, whatever the count."""
-    side = special.ndtr((positions - _CUTS[:, None]) / _NOISE)
-    lost: Floats = -np.log2(side**2 + (1 - side) ** 2).sum(axis=1)
-    return np.sqrt(np.maximum(lost, 0.0))
+class Rows(NamedTuple):
+    """A table. If it is the mean of two measurements, `errors` is half their difference."""
+
+    points: Floats
+    errors: Floats | None = None
+
+
+class _Boundary(NamedTuple):
+    evidence: float
+    is_clear: bool
+    lost_bits: float
+
+
+def _boundary(rows: Rows, labels: Ints, centres: Floats, pair: Ints) -> _Boundary:
+    points = rows.points
+    in_first, in_second = labels == pair[:, None]
+    axis = Axis(points[in_first], points[in_second])
+    positions = points @ axis.direction - axis.origin @ axis.direction
+    positions[in_first], positions[in_second] = axis.own_positions()
+    # Among many columns, the clusters lie closer on the others' axes than on their own.
+    start = positions[in_first].mean()
+    length = max(positions[in_second].mean() - start, _LEAST_LENGTH)
+    positions = (positions - start) / length
+    spread = math.sqrt((positions[in_first].var() + positions[in_second].var()) / 2)
+    is_inside = axis.corridor(points, in_first | in_second, np.delete(centres, pair, axis=0))
+    is_near = is_inside & (np.abs(positions - 0.5) < 1)
+    found = valley(positions[is_near], spread)
+    evidence = found.evidence
+    is_clear = evidence > CLEAR and not found.is_a_bend(axis.widest_offsets(points[is_near]) / length)
+    if rows.errors is not None and not is_clear:
+        noise = float((rows.errors[in_first | in_second] @ axis.direction).std() / length)
+        sharpened = deconvolved_evidence(positions[is_inside], noise)
+        evidence = max(evidence, sharpened)
+        is_clear = sharpened > CLEAR
+    return _Boundary(evidence, is_clear, found.loss_between)
 
 
 class Boundaries(NamedTuple):
-    """An entry for each pair of neighbours. Losses are roots of bits, summed over the pair's rows."""
+    """The arrays have an entry for each pair of neighbours."""
 
     clusters: int
     pairs: Ints
-    loss_inside: Floats  # by the better of the cuts through the two centres
-    loss_between: Floats  # by the best cut between them
-
-    @property
-    def evidence(self) -> Floats:
-        return self.loss_inside - self.loss_between
+    evidence: Floats
+    is_clear: Bools
+    lost_bits: Floats  # by the best cut between the centres
 
     def weakest(self) -> Floats:
         """Return for each cluster the least of its boundaries' evidence."""
@@ -85,23 +128,28 @@ class Boundaries(NamedTuple):
         return np.asarray(connected_components(linked, directed=False)[1])
 
 
-def boundaries(points: Floats, labels: Ints) -> Boundaries:
+def _neighbours(points: Floats, labels: Ints, centres: Floats) -> Ints:
     """Two clusters are neighbours if one has the nearest other centre of some row of the other.
 
     Nearness is measured with the clusters' shared shape made round, so that the halves of a long one meet.
+    A spanning tree adds the pairs without which some clusters would be parted with no test.
     """
-    clusters = [points[labels == label] for label in range(labels.max() + 1)]
-    centres = np.array([cluster.mean(axis=0) for cluster in clusters])
-    rounding = whitening((points - centres[labels])[labels >= 0])[0]
-    directions = centres @ rounding @ rounding.T
-    are_neighbours = np.zeros((len(clusters), len(clusters)), bool)
-    for label, cluster in enumerate(clusters):
-        distances = (centres * directions).sum(axis=1) - 2 * cluster @ directions.T
-        distances[:, label] = np.inf
-        are_neighbours[label, distances.argmin(axis=1)] = True
-    pairs = np.argwhere(np.triu(are_neighbours | are_neighbours.T, 1))
-    losses = np.array([_root_of_lost_bits(_positions(clusters[a], clusters[b])) for a, b in pairs])
-    return Boundaries(len(clusters), pairs, losses[:, :2].min(axis=1), losses[:, 2:].min(axis=1))
+    points, labels = points[labels >= 0], labels[labels >= 0]
+    rounding = whitening(points - centres[labels])[0]
+    rounded = centres @ rounding
+    distances = cdist(points @ rounding, rounded, "sqeuclidean")
+    distances[np.arange(labels.size), labels] = np.inf
+    are_neighbours = minimum_spanning_tree(1 + cdist(rounded, rounded)).toarray() > 0
+    are_neighbours[labels, distances.argmin(axis=1)] = True
+    return np.argwhere(np.triu(are_neighbours | are_neighbours.T, 1))
+
+
+def boundaries(rows: Rows, labels: Ints) -> Boundaries:
+    centres = np.array([rows.points[labels == label].mean(axis=0) for label in range(labels.max() + 1)])
+    pairs = _neighbours(rows.points, labels, centres)
+    found = zip(*(_boundary(rows, labels, centres, pair) for pair in pairs), strict=True)
+    evidence, is_clear, lost_bits = map(np.array, found)
+    return Boundaries(len(centres), pairs, evidence, is_clear, lost_bits)
 
 
 def without_outliers(labels: Ints) -> Ints:
@@ -126,7 +174,7 @@ class Judged:
     @cached_property
     def clear_groups(self) -> Ints:
         """Each cluster's group, when only clear boundaries part them."""
-        return self.boundaries.groups(self.boundaries.evidence > _CLEAR)
+        return self.boundaries.groups(self.boundaries.is_clear)
 
     @property
     def clear_count(self) -> int:
@@ -137,12 +185,11 @@ class Judged:
         return float(self.boundaries.weakest().sum())
 
     @cached_property
-    def clarity(self) -> float:
-        """The evidence of its best split, as a share of what a first split needs."""
-        shares = self.boundaries.evidence / np.maximum(_CLEAR, _LEAST_DEPTH * self.boundaries.loss_inside)
-        return float(
-            next(share for share in np.sort(shares)[::-1] if self.boundaries.groups(shares >= share).any())
-        )
+    def best_split(self) -> float:
+        """The most evidence that all the boundaries of some split into groups have."""
+        evidence = self.boundaries.evidence
+        levels = np.sort(evidence)[::-1]
+        return float(next(level for level in levels if self.boundaries.groups(evidence >= level).any()))
 
     def capacity(self, groups: Ints) -> tuple[float, float]:
         """Return the entropy of the groups less what their boundaries lose, in nats a row, and its error."""
@@ -151,13 +198,13 @@ class Judged:
         )
         entropy = float(special.entr(shares).sum())
         parts: Bools = np.ptp(groups[self.boundaries.pairs], axis=1) > 0
-        lost = math.log(2) * float((self.boundaries.loss_between[parts] ** 2).sum()) / rows
+        lost = math.log(2) * float(self.boundaries.lost_bits[parts].sum()) / rows
         variance = max(float(shares @ np.log(shares) ** 2) - entropy**2, 0.0) + lost
         return max(entropy - lost, 0.0), math.sqrt(variance / rows)
 
 
-def judge(points: Floats, features: Floats, labels: Ints) -> Judged:
-    return Judged(labels, boundaries(points, labels), merit(features, labels))
+def judge(rows: Rows, features: Floats, labels: Ints) -> Judged:
+    return Judged(labels, boundaries(rows, labels), merit(features, labels))
 
 
 @dataclass(frozen=True)
@@ -172,29 +219,36 @@ class Verdict:
 
 
 def best_of(partitions: list[Judged]) -> Judged:
-    """Return the one of most merit, among those with no false boundary if there are any."""
-    return max(partitions, key=lambda each: (each.boundaries.evidence.min() > _FALSE, each.merit))
+    """Return the one of most merit among those whose boundaries are all likely, or else the nearest."""
+    return max(partitions, key=lambda each: (min(each.boundaries.evidence.min(), _LIKELY), each.merit))
+
+
+def _why_one(nearest: Judged) -> str:
+    if nearest.best_split > CLEAR:
+        return f"no boundary is clear; {nearest.count} clusters came nearest, but only by bends in one shape"
+    return (
+        f"no boundary is clear; {nearest.count} clusters came nearest, "
+        f"with {min(max(nearest.best_split / CLEAR, 0), 0.99):.0%} of the evidence needed"
+    )
 
 
 def choose(partitions: list[Judged], has_structure: bool) -> Verdict:
     """Each of three signs of a cluster misses some that the others see, and seldom sees a false one."""
     if not partitions:
         return Verdict(None, np.zeros(1, np.int64), "the rows fall into no two clusters of several rows each")
-    if not has_structure and not any(each.clarity > 1 for each in partitions if each.clear_count > 1):
-        nearest = max(partitions, key=lambda each: each.clarity)
-        reason = (
-            f"no boundary is clear; {nearest.count} clusters came nearest, "
-            f"with {min(max(nearest.clarity, 0), 0.99):.0%} of the evidence needed"
-        )
-        return Verdict(None, np.zeros(1, np.int64), reason)
-    likeliest = best_of(partitions)
-    strongest = max(partitions, key=lambda each: each.total_evidence)
-    clearest = max(partitions, key=lambda each: (each.clear_count, -each.count, each.merit))
-    if clearest.clear_count > max(likeliest.count, strongest.count):
+    if not has_structure and all(each.clear_count == 1 for each in partitions):
         return Verdict(
-            clearest, clearest.clear_groups, "so many groups have a clear boundary between every two"
+            None, np.zeros(1, np.int64), _why_one(max(partitions, key=lambda each: each.best_split))
         )
-    if strongest.count > likeliest.count:
-        return Verdict(strongest, np.arange(strongest.count), "its boundaries have the most evidence in all")
-    reason = f"clear boundaries show at least {clearest.clear_count}, and this fit is the likeliest"
-    return Verdict(likeliest, np.arange(likeliest.count), reason)
+    clearest = max(partitions, key=lambda each: (each.clear_count, -each.count, each.merit))
+    verdicts = [
+        Verdict(clearest, clearest.clear_groups, "so many groups have a clear boundary between every two")
+    ]
+    if (likeliest := best_of(partitions)).boundaries.evidence.min() >= _LIKELY:
+        reason = f"clear boundaries show at least {clearest.clear_count}, and this fit is the likeliest"
+        verdicts.insert(0, Verdict(likeliest, np.arange(likeliest.count), reason))
+    if (strongest := max(partitions, key=lambda each: each.total_evidence)).boundaries.evidence.min() > 0:
+        verdicts.append(
+            Verdict(strongest, np.arange(strongest.count), "its boundaries have the most evidence in all")
+        )
+    return max(verdicts, key=lambda each: each.count)

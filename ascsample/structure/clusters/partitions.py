@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
@@ -33,6 +34,10 @@ _column_pairs = cache(np.triu_indices)
 
 _RELATIVE_BETAS = np.geomspace(0.25, 100, 12)
 _RIDGE = 1e-4
+
+_METRIC_ROWS = 500  # the work grows as their square
+_METRIC_ROUNDS = 6  # by which long, parallel clusters have come apart
+_NEAR_SHARE = 0.1  # of the rows; less than a cluster's share, and enough to reach across its width
 
 
 def quadratic_features(points: Floats) -> Floats:
@@ -87,7 +92,6 @@ def mixture_of(features: Floats, labels: Ints) -> Mixture:
 
 class _Expectation(NamedTuple):
     memberships: Floats
-    log_memberships: Floats
     log_likelihood: float
 
 
@@ -97,7 +101,7 @@ def _expect(mixture: Mixture, features: Floats) -> _Expectation:
     logs = np.maximum(logs - highest, -50.0)  # smaller weights would only be slow
     weights = np.exp(logs)
     totals = weights.sum(axis=0)
-    return _Expectation(weights / totals, logs - np.log(totals), float((highest + np.log(totals)).sum()))
+    return _Expectation(weights / totals, float((highest + np.log(totals)).sum()))
 
 
 def refined(features: Floats, labels: Ints) -> Ints:
@@ -107,19 +111,17 @@ def refined(features: Floats, labels: Ints) -> Ints:
         previous, state = state, _expect(_fitted(state.memberships @ features), features)
         if abs(state.log_likelihood - previous.log_likelihood) < _SETTLED * len(features):
             break
-    return np.asarray(state.log_memberships.argmax(axis=0))
+    return np.asarray(state.memberships.argmax(axis=0))
 
 
 def merit(features: Floats, labels: Ints) -> float:
-    """Return the mixture's log likelihood, less the memberships' entropy and the clusters' price.
+    """Return the mixture's log likelihood, less the clusters' price.
 
     A cluster pays Schwarz's price for its centre, weight and scale, and Akaike's for its shape.
     """
     d = _columns(features)
-    state = _expect(mixture_of(features, labels), features)
     price = (d + 2) * math.log(len(features)) / 2 + d * (d + 1) / 2
-    doubt = -np.vdot(state.memberships, state.log_memberships)
-    return float(state.log_likelihood - doubt - len(state.memberships) * price)
+    return float(_expect(mixture_of(features, labels), features).log_likelihood - (labels.max() + 1) * price)
 
 
 class Clusterer:
@@ -194,6 +196,22 @@ def whitening(residuals: Floats) -> tuple[Floats, float]:
     variances, axes = np.linalg.eigh(residuals.T @ residuals / len(residuals))
     variances = variances.clip(0) + _RIDGE * variances.mean() + 1e-30
     return axes / np.sqrt(variances), float(np.log(variances).sum())
+
+
+def local_metric(points: Floats) -> Floats:
+    """Return the linear map under which the steps between near rows are round.
+
+    Near rows mostly share a cluster, so this finds the clusters' shape before their number is known
+    (the method of Art, Gnanadesikan and Kettenring).
+    """
+    points = points[:_METRIC_ROWS]
+    near = max(int(_NEAR_SHARE * len(points)), 2)  # with the row itself
+    metric = whitening(points - points.mean(axis=0))[0]
+    for _ in range(_METRIC_ROUNDS):
+        turned = points @ metric
+        neighbours = cdist(turned, turned, "sqeuclidean").argpartition(near - 1, axis=1)[:, :near]
+        metric = whitening((points[neighbours] - points[:, None]).reshape(-1, points.shape[1]))[0]
+    return metric
 
 
 def learn_metric(points: Floats, k: int, rng: Generator) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -19,16 +19,17 @@ from ..._core.threads import ordered_map, thread_count
 from ..._core.types import Floats, Ints, Seed
 from ...tables.copies import copies_in_words, distinct_rows
 from ...tables.estimators import estimator_seed, take_rows
-from ...tables.matrices import checked_tables, simplest_near_best, standard_error, warn_at_limit, with_doubt
+from ...tables.matrices import checked_tables, standard_error, warn_at_limit, with_doubt
 from .boundaries import Judged, Verdict, best_of, choose
-from .one_table import Proposer, Sample, coarse_column
 from .partitions import Clusterer, Partition, k_means, learn_metric, pair_scores, quiet_single_thread
+from .sample import ROWS_PER_COLUMN, Proposer, Sample
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 SHAPES = ("round", "elongated")
 MAX_CANDIDATE = 200
+_GROWING_RANGES = 8, 16, 32, 64  # the work grows as the square, so more is left to the user
 _MIN_ROWS_PER_CLUSTER = 3
 _RESTARTS = 10
 _MOST_ATTEMPTS = 15
@@ -44,8 +45,7 @@ ForCounts = Callable[[Callable[[int], Any], range], Iterator[Any]]  # maps, with
 class ClusterSelection(Selection):
     """A Selection with each row's cluster in `labels`, numbered by falling size, and their `centres`.
 
-    From one table, `raw_capacity` counts every boundary of a candidate, and `capacity` only the clear ones.
-    From two they are equal.
+    `raw_capacity` counts every boundary of a candidate, and `capacity` only the clear ones.
     """
 
     labels: Ints
@@ -90,7 +90,7 @@ def _attempts(
 
     steady = proposed(sample.steady)
     attempts: list[tuple[Verdict, list[Judged]]] = []
-    affordable = _ATTEMPT_WORK // (sample.size * len(counts))
+    affordable = _ATTEMPT_WORK // (sample.rows.size * len(counts))
     for number in range(max(min(affordable, _MOST_ATTEMPTS), 1)):
         drawn = proposed(partial(sample.drawn, attempt=number))
         attempts.append((choose(steady + drawn, has_structure), steady + drawn))
@@ -100,26 +100,12 @@ def _attempts(
     return attempts
 
 
-def _from_one(table: Floats, proposer: Proposer, for_counts: ForCounts) -> _Outcome:
-    sample = Sample(table, proposer)
-    is_counted = proposer.clusterer is None or proposer.clusterer.has_count
-    counts = range(2, proposer.largest + 1 if is_counted else 3)
-    beyond = sample.count_beyond() if is_counted else 0
-    attempts = _attempts(sample, counts, for_counts, has_structure=beyond > proposer.largest)
-    votes = Counter(verdict.count for verdict, _ in attempts)
-    verdict, partitions = max(attempts, key=lambda each: (votes[each[0].count], -each[0].count))
-    curves = np.zeros((3, max([proposer.largest, *(each.count for each in partitions)])))
-    for count in {each.count for each in partitions}:
-        shown = best_of([each for each in partitions if each.count == count])
-        curves[:, count - 1] = *shown.capacity(shown.clear_groups), shown.capacity(np.arange(count))[0]
-    if chosen := verdict.partition:
-        curves[:, verdict.groups.max()] = (
-            *chosen.capacity(chosen.clear_groups),
-            chosen.capacity(verdict.groups)[0],
-        )
-    capacity, stderr, raw = curves
-    reason = with_doubt(verdict.reason, verdict.count, votes)
-    return _Outcome(sample.all_labels(verdict), reason, capacity, stderr, raw, beyond)
+def _boundary_curves(shown: dict[int, Judged], size: int) -> Floats:
+    """Return capacity, its error and raw capacity from one table, by what noisy copies would lose."""
+    curves = np.zeros((3, size))
+    for count, each in shown.items():
+        curves[:, count - 1] = *each.capacity(each.clear_groups), each.capacity(np.arange(each.count))[0]
+    return curves
 
 
 def _partition(points: Floats, X: Any, count: int, proposer: Proposer, rng: Generator) -> Partition:
@@ -131,20 +117,69 @@ def _partition(points: Floats, X: Any, count: int, proposer: Proposer, rng: Gene
     return Partition(points, np.array(centres), labels)
 
 
-def _from_two(tables: list[Floats], X2: Any, proposer: Proposer, for_counts: ForCounts) -> _Outcome:
+def _agreement_curves(
+    sides: list[tuple[Floats, Any]], shown: dict[int, Judged], proposer: Proposer, for_counts: ForCounts
+) -> Floats:
+    """Return the same from two tables, by how well their own partitions agree.
+
+    Each side is a standardised table and the user's own. A candidate whose clear boundaries part fewer
+    groups has the capacity of that many.
+    """
+
     def row_scores(count: int) -> Floats:
         rng = child_generator(proposer.key, count)
-        pairs = zip(tables, (proposer.X, X2), strict=True)
-        return pair_scores(*(_partition(points, X, count, proposer, rng) for points, X in pairs))
+        return pair_scores(*(_partition(points, X, count, proposer, rng) for points, X in sides))
 
-    scores = np.array([np.zeros(len(tables[0])), *for_counts(row_scores, range(2, proposer.largest + 1))])
-    choice, reason = simplest_near_best(scores, 2)
-    labels = np.zeros(len(tables[0]), np.int64)
-    if choice:
-        rng = child_generator(proposer.key, "labels")
-        labels = _partition(np.mean(tables, axis=0), proposer.X, choice + 1, proposer, rng).labels
-    capacity = scores.mean(axis=1).clip(0)
-    return _Outcome(labels, reason, capacity, standard_error(scores), capacity)
+    counts = range(2, max([proposer.largest, *shown]) + 1)
+    scores = np.array([np.zeros(len(sides[0][0])), *for_counts(row_scores, counts)])
+    raw = scores.mean(axis=1).clip(0)
+    places = [0, *(shown[count].clear_count - 1 if count in shown else 0 for count in counts)]
+    return np.array([raw[places], standard_error(scores)[places], raw])
+
+
+def _choose(tables: list[Floats], X2: Any, proposer: Proposer, for_counts: ForCounts) -> _Outcome:
+    sample = Sample(tables, proposer)
+    is_counted = proposer.clusterer is None or proposer.clusterer.has_count
+    counts = range(2, proposer.largest + 1 if is_counted else 3)
+    beyond = sample.count_beyond() if is_counted else 0
+    attempts = _attempts(sample, counts, for_counts, has_structure=beyond > proposer.largest)
+    votes = Counter(verdict.count for verdict, _ in attempts)
+    verdict, partitions = max(attempts, key=lambda each: (votes[each[0].count], -each[0].count))
+    shown = {
+        count: best_of([each for each in partitions if each.count == count])
+        for count in {each.count for each in partitions}
+    }
+    size = max([proposer.largest, *shown])
+    if verdict.partition:
+        shown[verdict.count] = verdict.partition
+    if X2 is None:
+        curves = _boundary_curves(shown, size)
+        if verdict.partition:
+            curves[2, verdict.count - 1] = verdict.partition.capacity(verdict.groups)[0]
+    else:
+        rows = np.sort(sample.rows)
+        sides = [(table[rows], take_rows(X, rows)) for table, X in zip(tables, (proposer.X, X2), strict=True)]
+        curves = _agreement_curves(sides, shown, proposer, for_counts)
+    capacity, stderr, raw = curves
+    reason = with_doubt(verdict.reason, verdict.count, votes)
+    return _Outcome(sample.all_labels(verdict), reason, capacity, stderr, raw, beyond)
+
+
+def _grow(
+    tables: list[Floats], X2: Any, proposer: Proposer, limits: tuple[int, ...], for_counts: ForCounts
+) -> _Outcome:
+    """Widen the range of candidates through the `limits`, for as long as the clusters fill it."""
+    if proposer.largest == 1:
+        zero = np.zeros(1)
+        return _Outcome(np.zeros(len(tables[0]), np.int64), "all rows are equal", zero, zero, zero)
+    seen = 0
+    for limit in limits:
+        if limit > seen or limit == limits[-1]:
+            outcome = _choose(tables, X2, replace(proposer, largest=min(limit, proposer.largest)), for_counts)
+            seen = max(outcome.seen_beyond, np.unique(outcome.labels).size)
+            if seen < limit or limit >= proposer.largest:
+                break
+    return outcome
 
 
 def _by_falling_size(labels: Ints) -> Ints:
@@ -169,7 +204,7 @@ def select_clusters(
     X: ArrayLike,
     X2: ArrayLike | None = None,
     *,
-    max_clusters: int = 8,
+    max_clusters: int | None = None,
     shape: str = "round",
     estimator: Any = None,
     draws: int = 10,
@@ -179,23 +214,28 @@ def select_clusters(
 ) -> ClusterSelection:
     """Choose the number of clusters by capacity. Structureless data gives 1.
 
+    Clusters count where the rows thin out between them by more than chance would make them. About 3000
+    random rows decide, together with any small cluster that lies apart from those.
+
     Parameters
     ----------
     X : array_like, shape (objects, columns)
         Columns count by their own scale; standardise them first if their units differ.
     X2 : array_like, optional
-        A second measurement of the same objects, row for row. Without it, the capacity of each boundary
-        between two clusters decides, on about 3000 random rows at most.
-    max_clusters : int
-        The largest candidate; a warning says if there seem to be more. A cluster needs three rows.
+        A second measurement of the same objects, row for row. It shows how much of the spread is noise,
+        and so resolves clusters that overlap.
+    max_clusters : int, optional
+        The largest candidate; a warning says if there seem to be more. By default the range grows from
+        8 to 64 while there are. A cluster needs three rows.
     shape : "round" or "elongated"
-        "elongated" also finds long, parallel clusters. It needs many more rows than columns.
+        "elongated" searches longer for long clusters, under a metric learnt for each candidate. From two
+        tables, it also measures capacity in that metric. It needs ten rows for each column.
     estimator : scikit-learn clusterer, optional
-        It proposes the partitions, in place of Gaussian mixtures from one table or k-means from two.
+        It proposes the partitions, in place of Gaussian mixtures.
         Its `n_clusters` or `n_components` is set for each candidate. One that has neither, such as
         DBSCAN, is fitted once and judged.
     draws : int
-        From one table, k-means starts anew for every five draws.
+        k-means starts anew for every five draws.
 
     Returns
     -------
@@ -215,7 +255,11 @@ def select_clusters(
         tables = [table[kept] for table in tables]
         X = take_rows(X, kept)
         X2 = None if X2 is None else take_rows(X2, kept)
-    limit = checks.integer("max_clusters", max_clusters, 2, MAX_CANDIDATE)
+    limits = (
+        _GROWING_RANGES
+        if max_clusters is None
+        else (checks.integer("max_clusters", max_clusters, 2, MAX_CANDIDATE),)
+    )
     key = root_key(rng)
     threads = thread_count(workers)
     points = _standardised(tables)
@@ -227,10 +271,10 @@ def select_clusters(
         clusterer=_checked_clusterer(estimator, X2 is not None, key),
         shape=checks.choice("shape", shape, SHAPES),
         draws=checks.integer("draws", draws, 3, 1000),
-        largest=min(limit, distinct, rows // _MIN_ROWS_PER_CLUSTER),
+        largest=min(distinct, rows // _MIN_ROWS_PER_CLUSTER),
         key=key,
     )
-    if shape == "elongated" and rows < 10 * columns:
+    if shape == "elongated" and rows < ROWS_PER_COLUMN * columns:
         raise ValueError(
             f'shape="elongated" needs ten rows for each column, got {rows} rows and {columns} columns'
         )
@@ -240,33 +284,21 @@ def select_clusters(
             advance(1)
             yield result
 
+    second = X2 if X2 is None or np.ndim(X2) == 2 else tables[1]
     with quiet_single_thread(), progress_bar(progress, None, "fit") as advance:
-        if proposer.largest == 1:
-            zero = np.zeros(1)
-            outcome = _Outcome(np.zeros(rows, np.int64), "all rows are equal", zero, zero, zero)
-        elif X2 is None:
-            outcome = _from_one(points[0], proposer, for_counts)
-        else:
-            outcome = _from_two(points, X2 if np.ndim(X2) == 2 else tables[1], proposer, for_counts)
+        outcome = _grow(points, second, proposer, limits, for_counts)
     labels = _by_falling_size(outcome.labels)
     best = int(labels.max()) + 1
-    if X2 is None and (column := coarse_column(tables[0], labels)) is not None:
-        name = repr(X.columns[column]) if hasattr(X, "columns") else column
-        warn_user(
-            UserWarning(
-                f"the few values of column {name} alone part two of the clusters, as they would in any "
-                "table of counts or codes; leave it out to see whether there are others"
-            )
-        )
-    elif outcome.seen_beyond > limit:
+    largest = min(limits[-1], proposer.largest)
+    if outcome.seen_beyond > limits[-1]:
         warn_user(
             UserWarning(
                 f"clear boundaries part at least {outcome.seen_beyond} clusters; "
-                f"a larger max_clusters than {limit} will do better"
+                f"a larger max_clusters than {limits[-1]} will do better"
             )
         )
-    elif 1 < proposer.largest < distinct:
-        warn_at_limit(best, proposer.largest, "max_clusters" if proposer.largest == limit else "table")
+    elif 1 < largest < distinct:
+        warn_at_limit(best, largest, "max_clusters" if largest == limits[-1] else "table")
     return ClusterSelection(
         best=best,
         candidates=np.arange(1, outcome.capacity.size + 1),
