@@ -122,7 +122,12 @@ def meaningful(table: Table) -> Table:
 
 
 def with_error(value: float, stderr: float) -> str:
-    """Spell value ± stderr, with the error to two digits and the value to the same place."""
+    """Spell value ± stderr, with the error to two digits and the value to the same place.
+
+    An error of NaN is not known, and is left out.
+    """
+    if math.isnan(stderr):
+        return f"{value:.6g}"
     if not 0 < stderr < math.inf:
         return f"{value:.6g} ± {stderr:g}"
     places = min(max(1 - math.floor(math.log10(stderr)), 0), 9)

@@ -200,10 +200,17 @@ class ScipyNoise(Noise):
         logits, is_near = np.empty(values.shape), np.ones(values.shape, bool)
         for side, end, start in self._unsound_tails:
             is_near &= ~(is_far := side * (values - start) > 0)
-            log_tails = tail_from_density(self.log_density, values[is_far], end, self._median)
-            logits[is_far] = side * (np.log(-np.expm1(log_tails)) - log_tails)
+            logits[is_far] = self._logit_from_density(values[is_far], side, end)
         logits[is_near] = self._log_of("cdf", values[is_near]) - self._log_of("sf", values[is_near])
+        # SciPy's quadrature gives NaN over a stretch of one rounding step, as next to a truncation.
+        for side, end in zip((-1, 1), self.support, strict=True):
+            if (has_failed := np.isnan(logits) & (side * (values - self._median) > 0)).any():
+                logits[has_failed] = self._logit_from_density(values[has_failed], side, end)
         return logits
+
+    def _logit_from_density(self, values: Floats, side: int, end: float) -> Floats:
+        log_tails = tail_from_density(self.log_density, values, end, self._median)
+        return np.asarray(side * (np.log(-np.expm1(log_tails)) - log_tails))
 
     def _log_of(self, name: str, values: Floats) -> Floats:
         """SciPy's own logcdf and logsf may search for the median once for each value."""

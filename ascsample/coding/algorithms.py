@@ -160,9 +160,9 @@ def checked_grid(weights: str, betas: ArrayLike | None, gammas: ArrayLike | None
 
 
 def mean_and_stderr(values: Floats) -> tuple[Floats, Floats]:
-    """Average over the first axis. One row alone is exact for its pair, so its error is 0."""
+    """Average over the first axis. One row alone shows no spread, so its error is NaN."""
     if len(values) == 1:
-        return values[0], np.zeros(values.shape[1])
+        return values[0], np.full(values.shape[1], np.nan)
     with np.errstate(invalid="ignore"):  # a mean of −inf has the error NaN
         return values.mean(axis=0), values.std(axis=0, ddof=1) / math.sqrt(len(values))
 
@@ -182,7 +182,7 @@ def _curve(
         place = int(np.argmax(value))
         best, top, error = float(grid[place]), value[place], stderr[place]
         if not top > 0:  # the search includes uniform weights, which carry nothing
-            best, top, error = (math.inf if weights == "hard" else 0.0), 0.0, 0.0
+            best, top, error = (math.inf if weights == "hard" else 0.0), 0.0, 0.0 if pairs > 1 else math.nan
     else:
         best, (top, error) = optimum[0], _summary(information, pairs, np.array(optimum[1:]))[:, 0]
     capacity = Capacity(max(float(top), 0.0), float(error), best, weights, pairs)
@@ -244,8 +244,8 @@ def cost_capacity(
     Curve
         The mean over pairs, in nats, with its optimum as `.capacity`. For hard sets `.beta` holds γ,
         and the curve is −inf where some pair's sets do not meet. The best β is inf if the curve never
-        turns down. Standard errors are across pairs, and 0 for a single pair. The optimum is taken
-        on the same pairs, so with few of them it is optimistic.
+        turns down. Standard errors are across pairs, so a single pair has NaN. The optimum is
+        taken on the same pairs, so with few of them it is optimistic.
 
     Examples
     --------

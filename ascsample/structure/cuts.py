@@ -213,6 +213,9 @@ def _exact(graphs: list[Any], balanced: bool, weights: str, grid: Floats | None)
     ]
     betas, gammas = (None, grid) if weights == "hard" else (grid, None)
     curve = cost_capacity(costs[0], costs[1], weights=weights, betas=betas, gammas=gammas)
+    # A cut's error is that of sampling cuts, for the two graphs as they are, and a list of all has none.
+    capacity = curve.capacity and replace(curve.capacity, stderr=0.0)
+    curve = replace(curve, stderr=np.zeros_like(curve.stderr), capacity=capacity)
     return curve, cut_at(int(np.argmin(costs[0] + costs[1])), n, balanced)
 
 

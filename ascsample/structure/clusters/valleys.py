@@ -69,14 +69,15 @@ def valley(positions: Floats, spread: float) -> Valley:
 
 
 def _single_peaks() -> list[Floats]:
-    """Return for each mode the shapes, as columns, whose sums have that one peak near the two centres.
+    """Return for each mode the shapes, as columns, whose sums have one peak, there.
 
     By Khinchine's theorem these are the flat stretches that hold the mode. Far positions are left free.
     """
     near = _TENTHS[_IS_NEAR]
     places = _TENTHS[:, None]
     far = places == _TENTHS[~_IS_NEAR]
-    stretches = ((places >= np.minimum(near, mode)) & (places <= np.maximum(near, mode)) for mode in near)
+    modes = sorted(range(11), key=lambda mode: abs(mode - 5))  # a peak in the middle most often fits best
+    stretches = ((places >= np.minimum(near, mode)) & (places <= np.maximum(near, mode)) for mode in modes)
     return [np.hstack([each, far]).astype(float) for each in stretches]
 
 
@@ -87,7 +88,8 @@ def deconvolved_evidence(positions: Floats, noise: float) -> float:
     """Return the evidence for a gap that normal noise of this known size has filled.
 
     The histogram is fitted twice: by true positions with a gap, and by true positions with a single peak.
-    The signed root of the difference in χ² is at most about normal if there is a single peak.
+    The root of the gain in χ² passes z no more often than a normal variable does, if there is a single
+    peak. Without a gain, the evidence is −inf.
     """
     counts = np.histogram(positions, _BIN_EDGES)[0]
     errors = np.sqrt(counts + 1.0)
@@ -98,5 +100,9 @@ def deconvolved_evidence(positions: Floats, noise: float) -> float:
         return float(optimize.nnls(shapes, counts / errors, maxiter=100 * shapes.shape[1])[1] ** 2)
 
     with_gap = chi_squared(blurred[:, ~_IS_BETWEEN])
-    gain = min(chi_squared(blurred @ shapes) for shapes in _SINGLE_PEAKS) - with_gap
-    return math.copysign(math.sqrt(abs(gain)), gain)
+    gain = math.inf
+    for shapes in _SINGLE_PEAKS:
+        gain = min(gain, chi_squared(blurred @ shapes) - with_gap)
+        if gain <= 0:
+            return -math.inf
+    return math.sqrt(gain)
