@@ -14,7 +14,9 @@ from ..._core.types import Bools, Floats, Ints
 from .partitions import merit, whitening
 from .valleys import CLEAR, deconvolved_evidence, valley
 
-_LIKELY = 1.0  # the evidence that a further boundary needs, once a clear one shows that there are clusters
+# The evidence that a further boundary needs, once a clear one shows that there are clusters. The two close
+# species of iris have 1.0, and a cut through the skewed class of the Wisconsin biopsies has 0.7.
+_LIKELY = 0.8
 _RIDGE = 10.0  # so many rows' worth of round scatter steady the axis between two clusters
 _LEAST_LENGTH = 0.01  # of an axis; clusters that lie closer on it, or in reverse, have no valley to show
 _LEAST_WIDTH = 1.5  # of a corridor to each side, in standard deviations of its two clusters
@@ -78,7 +80,6 @@ class Rows(NamedTuple):
 
 class _Boundary(NamedTuple):
     evidence: float
-    is_clear: bool
     lost_bits: float
 
 
@@ -97,13 +98,12 @@ def _boundary(rows: Rows, labels: Ints, centres: Floats, pair: Ints) -> _Boundar
     is_near = is_inside & (np.abs(positions - 0.5) < 1)
     found = valley(positions[is_near], spread)
     evidence = found.evidence
-    is_clear = evidence > CLEAR and not found.is_a_bend(axis.widest_offsets(points[is_near]) / length)
-    if rows.errors is not None and not is_clear:
+    if evidence > CLEAR and found.is_a_bend(axis.widest_offsets(points[is_near]) / length):
+        evidence = 0.0
+    if rows.errors is not None and evidence <= CLEAR:
         noise = float((rows.errors[in_first | in_second] @ axis.direction).std() / length)
-        sharpened = deconvolved_evidence(positions[is_inside], noise)
-        evidence = max(evidence, sharpened)
-        is_clear = sharpened > CLEAR
-    return _Boundary(evidence, is_clear, found.loss_between)
+        evidence = max(evidence, deconvolved_evidence(positions[is_inside], noise))
+    return _Boundary(evidence, found.loss_between)
 
 
 class Boundaries(NamedTuple):
@@ -112,19 +112,12 @@ class Boundaries(NamedTuple):
     clusters: int
     pairs: Ints
     evidence: Floats
-    is_clear: Bools
     lost_bits: Floats  # by the best cut between the centres
 
-    def weakest(self) -> Floats:
-        """Return for each cluster the least of its boundaries' evidence."""
-        least = np.full(self.clusters, np.inf)
-        np.minimum.at(least, self.pairs, self.evidence[:, None])
-        return least
-
-    def groups(self, is_real: Bools) -> Ints:
-        """Join the clusters that no real boundary parts, and return each cluster's group."""
+    def groups(self, least: float = CLEAR) -> Ints:
+        """Join the clusters that no boundary with so much evidence parts, and return each cluster's group."""
         linked = np.zeros((self.clusters, self.clusters), bool)
-        linked[tuple(self.pairs[~is_real].T)] = True
+        linked[tuple(self.pairs[self.evidence < least].T)] = True
         return np.asarray(connected_components(linked, directed=False)[1])
 
 
@@ -148,8 +141,8 @@ def boundaries(rows: Rows, labels: Ints) -> Boundaries:
     centres = np.array([rows.points[labels == label].mean(axis=0) for label in range(labels.max() + 1)])
     pairs = _neighbours(rows.points, labels, centres)
     found = zip(*(_boundary(rows, labels, centres, pair) for pair in pairs), strict=True)
-    evidence, is_clear, lost_bits = map(np.array, found)
-    return Boundaries(len(centres), pairs, evidence, is_clear, lost_bits)
+    evidence, lost_bits = map(np.array, found)
+    return Boundaries(len(centres), pairs, evidence, lost_bits)
 
 
 def without_outliers(labels: Ints) -> Ints:
@@ -174,28 +167,23 @@ class Judged:
     @cached_property
     def clear_groups(self) -> Ints:
         """Each cluster's group, when only clear boundaries part them."""
-        return self.boundaries.groups(self.boundaries.is_clear)
+        return self.boundaries.groups()
 
     @property
     def clear_count(self) -> int:
         return int(self.clear_groups.max()) + 1
 
-    @property
-    def total_evidence(self) -> float:
-        return float(self.boundaries.weakest().sum())
-
     @cached_property
     def best_split(self) -> float:
         """The most evidence that all the boundaries of some split into groups have."""
-        evidence = self.boundaries.evidence
-        levels = np.sort(evidence)[::-1]
-        return float(next(level for level in levels if self.boundaries.groups(evidence >= level).any()))
+        levels = np.sort(self.boundaries.evidence)[::-1]
+        return float(next(level for level in levels if self.boundaries.groups(level).any()))
 
     def capacity(self, groups: Ints) -> tuple[float, float]:
         """Return the entropy of the groups less what their boundaries lose, in nats a row, and its error."""
-        shares = np.bincount(groups[self.labels[self.labels >= 0]]) / (
-            rows := np.count_nonzero(self.labels >= 0)
-        )
+        sizes = np.bincount(groups[self.labels[self.labels >= 0]])
+        rows = int(sizes.sum())
+        shares = sizes / rows
         entropy = float(special.entr(shares).sum())
         parts: Bools = np.ptp(groups[self.boundaries.pairs], axis=1) > 0
         lost = math.log(2) * float(self.boundaries.lost_bits[parts].sum()) / rows
@@ -223,32 +211,24 @@ def best_of(partitions: list[Judged]) -> Judged:
     return max(partitions, key=lambda each: (min(each.boundaries.evidence.min(), _LIKELY), each.merit))
 
 
-def _why_one(nearest: Judged) -> str:
-    if nearest.best_split > CLEAR:
-        return f"no boundary is clear; {nearest.count} clusters came nearest, but only by bends in one shape"
-    return (
-        f"no boundary is clear; {nearest.count} clusters came nearest, "
-        f"with {min(max(nearest.best_split / CLEAR, 0), 0.99):.0%} of the evidence needed"
-    )
+def _one_cluster(reason: str) -> Verdict:
+    return Verdict(None, np.zeros(1, np.int64), reason)
 
 
 def choose(partitions: list[Judged], has_structure: bool) -> Verdict:
-    """Each of three signs of a cluster misses some that the others see, and seldom sees a false one."""
+    """Clear boundaries show that there are clusters, and the likelihood may then find closer ones."""
     if not partitions:
-        return Verdict(None, np.zeros(1, np.int64), "the rows fall into no two clusters of several rows each")
-    if not has_structure and all(each.clear_count == 1 for each in partitions):
-        return Verdict(
-            None, np.zeros(1, np.int64), _why_one(max(partitions, key=lambda each: each.best_split))
-        )
+        return _one_cluster("the rows fall into no two clusters of several rows each")
     clearest = max(partitions, key=lambda each: (each.clear_count, -each.count, each.merit))
-    verdicts = [
-        Verdict(clearest, clearest.clear_groups, "so many groups have a clear boundary between every two")
-    ]
-    if (likeliest := best_of(partitions)).boundaries.evidence.min() >= _LIKELY:
-        reason = f"clear boundaries show at least {clearest.clear_count}, and this fit is the likeliest"
-        verdicts.insert(0, Verdict(likeliest, np.arange(likeliest.count), reason))
-    if (strongest := max(partitions, key=lambda each: each.total_evidence)).boundaries.evidence.min() > 0:
-        verdicts.append(
-            Verdict(strongest, np.arange(strongest.count), "its boundaries have the most evidence in all")
+    if clearest.clear_count == 1 and not has_structure:
+        nearest = max(partitions, key=lambda each: each.best_split)
+        share = min(max(nearest.best_split / CLEAR, 0), 0.99)
+        return _one_cluster(
+            f"no boundary is clear; {nearest.count} clusters came nearest, "
+            f"with {share:.0%} of the evidence needed"
         )
-    return max(verdicts, key=lambda each: each.count)
+    likeliest = best_of(partitions)
+    if likeliest.boundaries.evidence.min() >= _LIKELY and likeliest.count >= clearest.clear_count:
+        reason = f"clear boundaries show at least {clearest.clear_count}, and this fit is the likeliest"
+        return Verdict(likeliest, np.arange(likeliest.count), reason)
+    return Verdict(clearest, clearest.clear_groups, "so many groups have a clear boundary between every two")

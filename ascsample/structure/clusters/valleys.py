@@ -26,12 +26,20 @@ _ROOT_LOSS_ERROR = 0.584
 
 _RIDGE_WIDTH = 0.1  # about as wide as a cut's reach along the axis, so that a slant changes nothing
 _RIDGE_PLACES = np.linspace(0.02, 0.98, 25)  # quantiles of the offsets
-_RIDGE_SHARE = 0.75  # of a valley's depth. Real valleys keep all of it on the ridge, and arcs about half.
+# Normal clusters keep nearly all of a valley's depth on the ridge, and arcs and rings at most about 0.6.
+_RIDGE_SHARE = 0.7
+# Flat clusters that touch in a point keep only half, but with more evidence than 19 bends in 20 have.
+_RIDGE_EVIDENCE = 2.0
 
 _TENTHS = np.arange(-10, 21)  # the true positions that a deconvolution allows, in tenths
 _BIN_EDGES = np.linspace(-1, 2, 25)
 _IS_NEAR = np.abs(_TENTHS - 5) <= 7  # further out, other clusters may lie
 _IS_BETWEEN = np.abs(_TENTHS - 5) <= 2
+
+
+def _evidence(loss_inside: float, loss_between: float) -> float:
+    """The root of a count varies by about the same amount, whatever the count."""
+    return (math.sqrt(loss_inside) - math.sqrt(loss_between)) / _ROOT_LOSS_ERROR
 
 
 class Valley(NamedTuple):
@@ -43,8 +51,7 @@ class Valley(NamedTuple):
 
     @property
     def evidence(self) -> float:
-        """The root of a count varies by about the same amount, whatever the count."""
-        return (math.sqrt(self.loss_inside) - math.sqrt(self.loss_between)) / _ROOT_LOSS_ERROR
+        return _evidence(self.loss_inside, self.loss_between)
 
     def is_a_bend(self, offsets: Floats) -> bool:
         """Whether the valley fills up on the ridge, the path of greatest density from one side to the other.
@@ -52,11 +59,14 @@ class Valley(NamedTuple):
         A curved cluster piles up its rows where it slants away from the axis, as at the ends of an arc.
         `offsets` are the rows' distances from the axis in one direction, in the units of the positions.
         """
-        places = np.quantile(offsets, _RIDGE_PLACES)
+        places = np.sort(offsets)[(_RIDGE_PLACES * offsets.size).astype(int)]
         nearness = np.exp(-0.5 * ((offsets[:, None] - places) / _RIDGE_WIDTH) ** 2)
         on_ridge = (self.row_losses @ nearness).max(axis=1)
+        inside = on_ridge[:2].min()
+        between = on_ridge[2:].min()
         depth = 1 - self.loss_between / self.loss_inside
-        return bool(on_ridge[2:].min() > (1 - _RIDGE_SHARE * depth) * on_ridge[:2].min())
+        is_shallower = between > (1 - _RIDGE_SHARE * depth) * inside
+        return bool(is_shallower and _evidence(inside, between) < _RIDGE_EVIDENCE)
 
 
 def valley(positions: Floats, spread: float) -> Valley:
