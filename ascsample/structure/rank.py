@@ -16,20 +16,21 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
-from scipy import linalg
+from scipy import linalg, special
 
 from .._core import checks
 from .._core.notices import progress_bar
 from .._core.random import child_generator, child_key, root_key
 from .._core.results import Selection
 from .._core.stored import stored
-from .._core.types import Bools, Floats, Seed
-from ..tables.copies import copies_in_words, distinct_rows
+from .._core.types import Bools, Floats, Ints, Seed
+from ..tables.copies import copies_in_words, distinct_rows, rows_in_words
 from ..tables.matrices import (
     CRITICAL_Z,
     checked_table,
     checked_tables,
     clear_peak,
+    ratio,
     standard_error,
     warn_at_limit,
     with_doubt,
@@ -49,6 +50,10 @@ _ROUNDING = 1e-20  # a smaller share of the sum of squares is nothing
 _LEAST_FREEDOM = 25  # with fewer degrees of freedom, a fit can be better by chance
 _UNEVEN = 2.0  # a ratio of variances
 _LEAST_SCALE = 0.1  # of the median one, so that a nearly constant column is not blown up
+
+_SIGN_FLIPS = 199  # so pure noise passes in one matrix of 200
+_HIGH_LEVERAGE = 0.5  # Huber's bound: such a row has more say in its own fit than all others together
+_LEVERAGE_LEVEL = 0.01  # the share of normal matrices that lose a row by chance
 
 _FOLDS = 5
 _TEMPERATURES = np.geomspace(1e-4, 1e3, 71)  # in units of the entries' variance
@@ -82,12 +87,17 @@ def leading_right_vectors(matrix: Floats, count: int, rng: Generator) -> Floats:
     return np.asarray(np.linalg.qr(matrix.T @ _leading_eigenvectors(matrix @ matrix.T, count))[0])
 
 
+def _projected(rows: Floats, fitted: Floats, rank: int, rng: Generator) -> Floats:
+    """Project the rows on so many leading singular vectors of `fitted`."""
+    if not rank:
+        return np.zeros_like(rows)
+    vectors = leading_right_vectors(fitted, rank, rng)
+    return np.asarray(rows @ vectors @ vectors.T)
+
+
 def residual(matrix: Floats, rank: int, rng: Generator) -> Floats:
     """Return what the best approximation of that rank leaves."""
-    if not rank:
-        return matrix.copy()
-    vectors = leading_right_vectors(matrix, rank, rng)
-    left = matrix @ vectors @ vectors.T
+    left = _projected(matrix, matrix, rank, rng)
     return np.subtract(matrix, left, out=left)
 
 
@@ -160,6 +170,28 @@ def components_above_noise(matrix: Floats, least: int, most: int, rng: Generator
     return most
 
 
+def _standardised(matrix: Floats) -> Floats:
+    deviations = centred(matrix, "columns")
+    lengths = np.linalg.norm(deviations, axis=0)
+    return ratio(deviations, lengths, _EXACT * np.linalg.norm(matrix, axis=0))
+
+
+def has_component(matrix: Floats, rng: Generator) -> bool:
+    """Whether the columns' correlations have a greater first eigenvalue than under any of many random signs.
+
+    This is the sign-flip parallel analysis of Hong, Sheng and Dobriban, which allows each entry a noise of
+    its own size. Pure noise is outdone within a few tries.
+    """
+
+    def first_value(table: Floats) -> float:
+        return float(np.linalg.norm(table @ leading_right_vectors(table, 1, rng)))
+
+    even = _standardised(matrix)
+    own = first_value(even) - _EXACT  # so that ties count against it
+    flipped = (_standardised(even * rng.choice([-1, 1], even.shape)) for _ in range(_SIGN_FLIPS))
+    return all(first_value(table) < own for table in flipped)
+
+
 def checked_center(center: str | None) -> str | None:
     return None if center is None else checks.choice("center", center, ["columns"])
 
@@ -197,14 +229,42 @@ def evening_scales(matrix: Floats, left: Floats) -> Floats | None:
     return np.asarray(np.sqrt(np.maximum(variances, _LEAST_SCALE**2 * typical)))
 
 
-def truncate(matrix: Floats, rank: int, center: str | None, rng: Generator) -> Floats:
-    """Return the means plus the best approximation of that rank to the rest."""
+def _has_own_vector(matrix: Floats, rank: int, rng: Generator) -> Bools:
+    """Mark the rows whose leverage on so many singular vectors is high, and more than chance gives."""
+    squares = (matrix @ leading_right_vectors(matrix, rank, rng)) ** 2
+    energies = squares.sum(axis=0)
+    leverages = ratio(squares, energies, _EXACT * energies.sum()).sum(axis=1)
+    rows = len(matrix)
+    by_chance = special.betaincinv(rank / 2, (rows - rank) / 2, 1 - _LEVERAGE_LEVEL / rows)
+    return np.asarray(leverages > max(_HIGH_LEVERAGE, by_chance))
+
+
+def ordinary_rows(matrix: Floats, rank: int, center: str | None, rng: Generator) -> Ints:
+    """Return the rows that are left when those with a singular vector of their own are taken out in turn.
+
+    A very noisy row has one, which would push the shared components down the list. Most rows must remain.
+    """
+    rows = np.arange(len(matrix))
+    while True:
+        others = rows[~_has_own_vector(centred(matrix[rows], center), min(rank, rows.size // 2), rng)]
+        if others.size == rows.size or others.size < max(len(matrix) / 2, _MIN_ROWS):
+            return rows
+        rows = others
+
+
+def truncate(
+    matrix: Floats, rank: int, center: str | None, rng: Generator, rows: Ints | None = None
+) -> Floats:
+    """Return the means plus the best approximation of that rank to the rest, both fitted to these rows."""
     size = np.abs(matrix).max() or 1.0
     unit = matrix / size
-    left = residual(centred(unit, center), rank, rng)
-    if center is None and is_better_uncentred(unit, left, rank, rng):
-        left = residual(unit, rank, rng)
-    return np.asarray(size * (unit - left))
+    fitted = slice(None) if rows is None or rows.size == len(matrix) else rows  # a slice makes no copy
+    means = unit[fitted].mean(axis=0 if center else None)
+    rest = unit - means
+    smooth = means + _projected(rest, rest[fitted], rank, rng)
+    if center is None and is_better_uncentred(unit[fitted], unit[fitted] - smooth[fitted], rank, rng):
+        smooth = _projected(unit, unit[fitted], rank, rng)
+    return np.asarray(size * smooth)
 
 
 class _Fold:
@@ -319,15 +379,7 @@ def is_boolean(matrix: Floats) -> bool:
     return bool(np.all((matrix == 0) | (matrix == 1)))
 
 
-def _denoised(
-    tables: list[Floats], rank: int, binary: bool | None, center: str | None, key: np.uint64
-) -> Floats:
-    smooth = truncate(
-        tables[0] if len(tables) == 1 else tables[0] / 2 + tables[1] / 2,
-        rank,
-        center,
-        child_generator(key, "denoise"),
-    )
+def _rounded(smooth: Floats, tables: list[Floats], binary: bool | None = None) -> Floats:
     rounds = all(map(is_boolean, tables)) if binary is None else binary
     return (smooth > 0.5).astype(float) if rounds else smooth
 
@@ -345,13 +397,9 @@ def denoise(X: ArrayLike, rank: int, *, binary: bool | None = None, center: str 
            [0., 0., 1.]])
     """
     table = checked_table("X", X, 1)
-    return _denoised(
-        [table],
-        checks.integer("rank", rank, 0, min(table.shape)),
-        binary,
-        checked_center(center),
-        root_key(0),
-    )
+    rank = checks.integer("rank", rank, 0, min(table.shape))
+    smooth = truncate(table, rank, checked_center(center), child_generator(root_key(0), "denoise"))
+    return _rounded(smooth, [table], binary)
 
 
 def _least_ranking(
@@ -384,6 +432,21 @@ def _least_ranking(
     return found
 
 
+def _by_singular_values(found: RankScores, view: Floats, rng: Generator) -> RankScores:
+    """Return the rank of a matrix that has a component, but too few rows for its capacity to be clear."""
+    peak = 1 + int(found.scores[1:].mean(axis=1).argmax())
+    return found._replace(
+        best=components_above_noise(view, 1, peak, rng),
+        reason=f"{found.reason}, but the singular values show this one",
+        votes=Counter(),
+    )
+
+
+def _largest_rank(rows: int, columns: int, tables: int) -> int:
+    """Each estimate of a code needs as many columns as the rank, and one matrix must give two."""
+    return min(columns * tables // 2, rows // 2)
+
+
 def select_rank(
     X: ArrayLike,
     X2: ArrayLike | None = None,
@@ -399,7 +462,8 @@ def select_rank(
     Singular vectors are fitted on four fifths of the rows. Each held-out row then gives two estimates
     of its coordinates, from two halves of its columns or from the two matrices, and capacity is how
     much those agree. A small table is split many times over, and `reason` names any other rank that
-    another seed might give. Only the leading `max_rank` vectors are computed; BLAS supplies the threads.
+    another seed might give. It also names any row that is left out for having a singular vector of its
+    own, as a very noisy one does. Only the leading `max_rank` vectors are computed; BLAS supplies the threads.
 
     Parameters
     ----------
@@ -434,16 +498,23 @@ def select_rank(
     splits = checks.integer("splits", splits, 1, 100)
     center = checked_center(center)
     key = root_key(rng)
-    rows, columns = tables[0].shape
-    room = min(columns if len(tables) > 1 else columns // 2, rows // 2)
-    ranges = sorted({min(limit, room) for limit in limits})
     size = max(np.abs(table).max() for table in tables) or 1.0
+    mean = tables[0] if len(tables) == 1 else tables[0] / 2 + tables[1] / 2
+    columns = mean.shape[1]
+    first_range = min(_GROWING_RANGES[0], _largest_rank(len(mean), columns, len(tables)))
+    rows = ordinary_rows(mean / size, first_range, center, child_generator(key, "leverage"))
+    ranges = sorted({min(limit, _largest_rank(rows.size, columns, len(tables))) for limit in limits})
+    units = [table[rows] / size for table in tables]
     with progress_bar(progress, None, "fold") as advance:
-        if any(np.ptp(table, axis=0 if center else None).any() for table in tables):
+        if any(np.ptp(unit, axis=0 if center else None).any() for unit in units):
             rank_of = partial(ranking, splits=splits, key=key, advance=advance)
-            found = _least_ranking([table / size for table in tables], center, ranges, rank_of, key)
+            found = _least_ranking(units, center, ranges, rank_of, key)
         else:
-            found = RankScores(0, "nothing varies", np.zeros((ranges[0] + 1, rows)), Counter())
+            found = RankScores(0, "nothing varies", np.zeros((ranges[0] + 1, rows.size)), Counter())
+    if not found.best and len(tables) == 1 and has_component(mean / size, child_generator(key, "signs")):
+        found = _by_singular_values(found, centred(units[0], center), child_generator(key, "edge"))
+    smooth = truncate(mean, found.best, center, child_generator(key, "denoise"), rows)
+    left_out = rows_in_words("rows with a singular vector of their own do not count", np.delete(kept, rows))
     warn_at_limit(found.best, ranges[-1], "max_rank" if ranges[-1] == limits[-1] else "matrix")
     return RankSelection(
         best=found.best,
@@ -451,6 +522,6 @@ def select_rank(
         capacity=found.scores.mean(axis=1).clip(0),
         stderr=standard_error(found.scores),
         parameter="rank",
-        reason=with_doubt(found.reason, found.best, found.votes) + copies_in_words(copies),
-        denoised=_denoised(tables, found.best, None, center, key)[places],
+        reason=with_doubt(found.reason, found.best, found.votes) + left_out + copies_in_words(copies),
+        denoised=_rounded(smooth, tables)[places],
     )

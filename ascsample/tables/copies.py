@@ -90,10 +90,14 @@ def distinct_rows(tables: list[Floats], least: int) -> tuple[Ints, Ints, Ints]:
     return kept, places, copies
 
 
-def copies_in_words(copies: Ints) -> str:
-    """Return the end of a reason that names these rows, if there are any."""
-    if not copies.size:
+def rows_in_words(why: str, rows: Ints) -> str:
+    """Return the end of a reason that names these left-out rows, if there are any."""
+    if not rows.size:
         return ""
-    named = ", ".join(map(str, copies[:_MOST_NAMED]))
-    more = f" and {copies.size - _MOST_NAMED} more" * (copies.size > _MOST_NAMED)
-    return f"; copied rows count once (left out, counting from 0: {named}{more})"
+    named = ", ".join(map(str, rows[:_MOST_NAMED]))
+    more = f" and {rows.size - _MOST_NAMED} more" * (rows.size > _MOST_NAMED)
+    return f"; {why} (left out, counting from 0: {named}{more})"
+
+
+def copies_in_words(copies: Ints) -> str:
+    return rows_in_words("copied rows count once", copies)
