@@ -5,7 +5,7 @@ side then come from one matrix product, with no running sum that could drift.
 
 For annealing, a population starts as exact uniform cuts. At each step in β it is reweighted, resampled, and
 moved by heat-bath sweeps. The product of the mean weights is an unbiased estimate of Z/|C|, with neither
-burn-in nor quadrature error, so independent runs give an honest standard error.
+burn-in nor quadrature error, so independent runs show its error.
 """
 
 import math

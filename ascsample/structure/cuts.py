@@ -248,10 +248,12 @@ def _sampled(
         [run.log_ratios[schedules[i].searchsorted(betas)] for (i, _), run in zip(tasks, runs, strict=True)]
     )
     logs = logs.reshape(3, _RUNS, betas.size)
-    # The runs' estimates of Z are averaged, and the jackknife gives the error of the logarithm.
-    first, second, joint = special.logsumexp(logs, axis=1) - math.log(_RUNS)
-    left_out = np.array([special.logsumexp(np.delete(logs, run, axis=1), axis=1) for run in range(_RUNS)])
-    value, stderr = joint - first - second, np.sqrt((_RUNS - 1) * left_out.var(axis=0).sum(axis=0))
+    first, second, joint = special.logsumexp(logs, axis=1) - math.log(_RUNS)  # the runs' mean estimates of Z
+    value = joint - first - second
+    # Where the runs settle in different cuts, the luckiest few carry the mean, and the best cut may be as
+    # far beyond them as they are apart. So the runs count by their effective number, which is Kish's.
+    effective_runs = 1 / (special.softmax(logs, axis=1) ** 2).sum(axis=1)
+    stderr = np.sqrt((logs.var(axis=1, ddof=1) / effective_runs).sum(axis=0))
     best = int(np.argmax(value - 2 * stderr))  # the plain maximum would favour lucky noise
     top = min(max(float(value[best]), 0.0), math.log(cut_count(graphs[0].shape[0], balanced)))
     capacity = Capacity(top, float(stderr[best]), float(betas[best] if top else 0), "sampled", size * _RUNS)
