@@ -42,6 +42,26 @@ OTHERS = {
     ),
 }
 
+# Each kind has its true number of clusters, and draws one table or two.
+KINDS = {
+    "one blob, measured twice with noise of 0.3": (1, lambda rng: twice(rng, blobs(rng, 1, 2, 0), 0.3)),
+    "30 uniform values": (1, lambda rng: [rng.random(30)]),
+    "3000 uniform rows of 5 columns": (1, lambda rng: [rng.random((3000, 5))]),
+    "1000 points on a sphere": (1, lambda rng: [stats.uniform_direction(3).rvs(1000, random_state=rng)]),
+    "a noisy arc": (1, lambda rng: [arc(rng)]),
+    "rare counts": (1, lambda rng: [rng.poisson(0.05, (500, 20))]),
+    "two blobs 10 apart, measured twice": (2, lambda rng: twice(rng, blobs(rng, 2, 2, 10), 0.3)),
+    "two even squares": (2, lambda rng: [rng.random((300, 2)) + two_places(2)]),
+    "three long, parallel clusters": (3, lambda rng: [OTHERS["parallel and elongated (3)"](rng)]),
+    "30 rows among 30,000, 10 away": (
+        2,
+        lambda rng: [rng.normal(np.outer(np.arange(30_000) < 30, [10, 0]))],
+    ),
+    "two places 2.5 apart, measured once": (2, lambda rng: [rng.normal(two_places(2.5))]),
+    "two places 2.5 apart, measured twice": (2, lambda rng: twice(rng, two_places(2.5), 1)),
+    "two places 2 apart, measured twice": (2, lambda rng: twice(rng, two_places(2), 1)),
+}
+
 # The public sets.
 MOST_ROWS = 3000
 GAGOLEWSKI = {
@@ -66,8 +86,21 @@ def blobs(rng, k, d, apart, n=300):
     return centres[np.arange(n) % k] + rng.standard_normal((n, d))
 
 
+def two_places(apart):
+    return np.outer(np.arange(300) % 2, [apart, 0])
+
+
+def arc(rng):
+    angles = rng.uniform(0, np.pi, 300)
+    return rng.normal(np.column_stack([np.cos(angles), np.sin(angles)]), 0.1)
+
+
+def twice(rng, X, noise):
+    return X + noise * rng.standard_normal((2, *X.shape))
+
+
 def measured_twice(rng, n):
-    return blobs(rng, 4, 10, 8, n) + rng.standard_normal((2, n, 10))
+    return twice(rng, blobs(rng, 4, 10, 8, n), 1)
 
 
 def labelled(table, standardise=False):
@@ -200,6 +233,19 @@ def accuracy():
     common.publish("clusters", ["data (true k)", *METHODS], rows)
 
 
+def is_right(kind, seed):
+    k, draw = KINDS[kind]
+    return asc.select_clusters(*draw(np.random.default_rng(seed)), rng=seed, workers=1).best == k
+
+
+def kinds():
+    rows = []
+    for kind, (k, _) in KINDS.items():
+        right = np.array(common.over_seeds(partial(is_right, kind), 60))
+        rows.append([f"{kind} ({k})", *common.means_with_errors(100 * right, 0)])
+    common.publish("clusters-kinds", ["data (true k)", "right, %"], rows)
+
+
 def compare(name, sets):
     """Each set is a table and its true number of clusters."""
     methods = PUBLIC_METHODS.values()
@@ -252,4 +298,4 @@ def speed():
 
 
 if __name__ == "__main__":
-    common.run(__doc__, speed, accuracy, held_out, public)
+    common.run(__doc__, speed, accuracy, kinds, held_out, public)

@@ -84,6 +84,13 @@ def test_newer_scipy_objects_give_what_their_frozen_twins_give(location):
         assert agree(first, second)
 
 
+@needs_newer_distributions
+@pytest.mark.parametrize("role", ["noise", "effects"])
+def test_a_truncated_distribution_gives_what_its_frozen_twin_gives(role):
+    twins = stats.truncate(stats.Normal(), lb=0.5), stats.truncnorm(0.5, np.inf)
+    assert agree(*(curve(3, 1e4, 4, 0.5, 8, **{role: distribution}) for distribution in twins))
+
+
 def test_a_distribution_without_a_density_falls_back_to_full():
     assert (
         asc.generalization_capacity(20, 2, 3, 10, noise=stats.poisson(1), draws=200, rng=0).method == "full"

@@ -106,3 +106,12 @@ def test_the_binary_channel_has_shannons_capacity(length, share):
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("weights", ["boltzmann", "hard"])
+def test_one_pair_claims_no_standard_error(weights):
+    first, second = draw(1, 7, 0, False)
+    for curve in (asc.score_capacity(first, second, 2), asc.cost_capacity(first, second, weights=weights)):
+        assert np.isnan([*curve.stderr, curve.capacity.stderr]).all()
+        assert "±" not in f"{curve} {curve.capacity}"
+    assert "±" in str(asc.cost_capacity(*draw(3, 7, 0, False)).capacity)

@@ -1,6 +1,5 @@
 import math
 import re
-import warnings
 from collections import Counter
 
 import numpy as np
@@ -18,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 
 import ascsample as asc
 from ascsample.paper.mixtures import critical_temperature, phase_measures, two_sources
-from ascsample.structure.clusters import boundaries
+from ascsample.structure.clusters import boundaries, valleys
 from ascsample.structure.clusters.mixture import gibbs_sweeps
 from ascsample.tables.matrices import with_doubt
 
@@ -143,10 +142,11 @@ def test_wine_has_three_whatever_the_shift_scale_or_constant_columns():
     assert_allclose(plain.capacity, moved.capacity, atol=1e-6)
 
 
-def test_elongated_clusters_need_their_shape():
+@pytest.mark.parametrize("shape", ["round", "elongated"])
+def test_long_parallel_clusters_are_found(shape):
     labels = np.arange(240) % 3
     X = np.random.default_rng(0).normal(size=(240, 2)) * [12, 1] + np.outer(labels, [0, 8])
-    selection = asc.select_clusters(X, shape="elongated", max_clusters=5, draws=5, rng=0)
+    selection = asc.select_clusters(X, shape=shape, max_clusters=5, draws=5, rng=0)
     assert adjusted_rand_score(labels, selection.labels) == 1
 
 
@@ -206,7 +206,7 @@ def test_positions_are_those_of_axes_fitted_without_the_row(monkeypatch):
         7 * np.cov(rest.T) + 8 * np.cov(second.T), step := second.mean(axis=0) - rest.mean(axis=0)
     )
     expected = (first[0] - rest.mean(axis=0)) @ axis / (step @ axis)
-    assert boundaries._positions(first, second)[0] == pytest.approx(expected)
+    assert boundaries.Axis(first, second).own_positions()[0][0] == pytest.approx(expected)
 
 
 def test_clusters_of_unequal_size_and_stray_rows():
@@ -223,9 +223,11 @@ def test_ratings_make_no_clusters_and_one_says_what_came_nearest():
     assert re.search(r"\d clusters came nearest, with \d+% of the evidence", selection.reason)
 
 
-def test_more_clusters_than_candidates_are_warned_of():
+def test_the_range_grows_unless_it_is_given():
+    X = datasets.make_blobs(280, 14, centers=14, random_state=1)[0]
+    assert asc.select_clusters(X, rng=0).best == 14
     with pytest.warns(UserWarning, match="at least 14 clusters"):
-        asc.select_clusters(datasets.make_blobs(280, 14, centers=14, random_state=1)[0], rng=0)
+        asc.select_clusters(X, max_clusters=8, rng=0)
 
 
 @pytest.mark.parametrize(
@@ -261,19 +263,14 @@ def test_independent_counts_have_one_cluster(seed):
     assert asc.select_clusters(np.random.default_rng(seed).poisson(0.3, (500, 20)), rng=seed).best == 1
 
 
-def test_a_split_by_the_few_values_of_one_column_names_it(command):
+def test_the_few_values_of_a_column_make_clusters_only_if_another_backs_them():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"size": rng.normal(0, 0.1, 200), "flag": rng.integers(2, size=200)})
-    with pytest.warns(UserWarning, match="few values of column 'flag'"):
-        asc.select_clusters(frame, rng=0)
-    with pytest.warns(UserWarning, match="few values of column"):
-        asc.select_clusters(rng.poisson(0.05, (500, 20)), rng=0)
+    assert asc.select_clusters(frame, rng=0).best == 1
     assert asc.select_clusters(frame.assign(size=frame["size"] + frame["flag"]), rng=0).best == 2
-    frame.to_csv("t.csv", index=False)
-    with warnings.catch_warnings():
-        warnings.simplefilter("default")
-        command.text("clusters", "t.csv")
-    assert "few values of column 'flag'" in command.err
+    assert asc.select_clusters(rng.poisson(0.05, (500, 20)), rng=0).best == 1
+    answers = frame[["flag"]].to_numpy() ^ (rng.random((200, 8)) < 0.05)
+    assert asc.select_clusters(answers, rng=0).best == 2
 
 
 def test_the_count_is_set_through_nested_pipelines():
@@ -289,3 +286,110 @@ def test_seeds_agree_on_lumpy_data_or_say_that_they_may_not():
     assert all(each.best == usual or "in doubt" in each.reason for each in found)
     assert with_doubt("so", 4, Counter({4: 9, 2: 4, 5: 3, 7: 1})).endswith("another seed may give 2 or 5")
     assert with_doubt("so", 4, Counter({4: 14, 7: 1})) == "so"
+
+
+def measured_twice(rng, X, noise):
+    return X + noise * rng.normal(size=(2, *X.shape))
+
+
+def on_an_arc(rng, rows, angle=np.pi):
+    angles = rng.uniform(0, angle, rows)
+    return np.column_stack([np.cos(angles), np.sin(angles)]) + 0.05 * rng.normal(size=(rows, 2))
+
+
+def on_a_sphere(rng, rows):
+    directions = rng.normal(size=(rows, 3))
+    return directions / np.linalg.norm(directions, axis=1, keepdims=True)
+
+
+def two_places(rows, distance):
+    return np.outer(np.arange(rows) % 2, [distance, 0])
+
+
+KINDS = {
+    "one blob, twice": (1, lambda rng: measured_twice(rng, rng.normal(size=(300, 2)), 0.3)),
+    "30 uniform values": (1, lambda rng: [rng.random(30)]),
+    "a sphere": (1, lambda rng: [on_a_sphere(rng, 1000)]),
+    "an arc": (1, lambda rng: [on_an_arc(rng, 1500)]),
+    "two blobs, twice": (2, lambda rng: measured_twice(rng, rng.normal(two_places(300, 10)), 0.3)),
+    "overlapping, twice": (2, lambda rng: measured_twice(rng, two_places(300, 2.5), 1)),
+    "a ring and a blob": (
+        2,
+        lambda rng: [np.vstack([on_an_arc(rng, 250, 2 * np.pi), rng.normal(5, 0.3, (250, 2))])],
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_smooth_data_is_not_tiled(kind):
+    count, draw = KINDS[kind]
+    found = [asc.select_clusters(*draw(np.random.default_rng(seed)), rng=seed).best for seed in range(12)]
+    assert found.count(count) >= 8  # nine in ten give fewer once in 200 times
+
+
+def test_one_table_does_not_resolve_what_two_do():
+    first, second = measured_twice(np.random.default_rng(0), two_places(2000, 2), 1)
+    assert asc.select_clusters(first, rng=0).best == 1
+    selection = asc.select_clusters(first, second, rng=0)
+    assert selection.best == 2
+    assert abs(selection.capacity[1] - 0.171) < 4 * selection.stderr[1]  # the 2-D mixture's, by quadrature
+
+
+def test_diamonds_that_touch_are_two():
+    rng = np.random.default_rng(0)
+    X = rng.random((2000, 2)) @ [[1, 1], [1, -1]] + two_places(2000, 2)
+    assert asc.select_clusters(X, rng=0).best == 2
+
+
+def test_a_few_far_rows_among_many_are_a_cluster_and_heavy_tails_are_not():
+    rng = np.random.default_rng(0)
+    is_far = np.arange(30_000) < 30
+    X = rng.normal(size=(30_000, 3)) + np.outer(is_far, [12, 0, 0])
+    assert all(np.array_equal(asc.select_clusters(X, rng=seed).labels, is_far) for seed in range(3))
+    assert asc.select_clusters(rng.standard_t(3, X.shape), rng=0).best == 1
+
+
+@pytest.mark.parametrize("tables", [1, 2])
+def test_copied_rows_make_no_clusters(tables):
+    data = np.tile(np.random.default_rng(0).normal(size=(tables, 30, 5)), (1, 6, 1))
+    selection = asc.select_clusters(*data, rng=0)
+    assert (selection.best, selection.labels.size) == (1, 180)
+    assert "copied rows count once" in selection.reason
+
+
+@pytest.mark.parametrize(("rows", "spread"), [(300, 1.0), (3000, 0.1)])
+def test_the_evidence_between_two_cuts_of_even_rows_is_standard_normal(rows, spread):
+    rng = np.random.default_rng(0)
+    tables = (rng.uniform(-1, 2, rng.poisson(rows)) for _ in range(1000))
+    losses = np.array([valleys.valley(each, spread).row_losses[:2].sum(axis=1) for each in tables])
+    evidence = [valleys._evidence(*pair) for pair in losses]
+    assert abs(np.std(evidence) - 1) < 4 / math.sqrt(2 * len(evidence))
+
+
+@pytest.mark.parametrize("noise", [0.1, 0.3])
+def test_deconvolution_finds_a_filled_gap_and_seldom_one_in_even_rows(noise):
+    rng = np.random.default_rng(0)
+
+    def evidence(positions):
+        return valleys.deconvolved_evidence(rng.normal(positions, noise), noise)
+
+    assert evidence(np.arange(1000) % 2) > valleys.CLEAR
+    passes = sum(evidence(rng.uniform(-0.5, 1.5, 1000)) > stats.norm.isf(0.05) for _ in range(100))
+    assert passes <= stats.binom.isf(0.001, 100, 0.05)
+
+
+@pytest.mark.filterwarnings("ignore:the largest candidate", "ignore:clear boundaries part")
+@pytest.mark.parametrize("seed", range(16))
+def test_any_options_together_give_a_whole_answer(seed):
+    rng = np.random.default_rng(seed)
+    data = blobs(rng.integers(1, 5), rng.integers(2, 4), rng.integers(30, 90), seed, rng.integers(1, 3))[0]
+    selection = asc.select_clusters(
+        *data.round(rng.choice([0, 9])),
+        max_clusters=rng.choice([None, 2, 5]),
+        shape=rng.choice(["round", "elongated"]),
+        estimator=[None, KMeans(n_init=1)][rng.integers(2)],
+        rng=seed,
+    )
+    assert np.unique(selection.labels).size == selection.best == len(selection.centres)
+    assert selection.best in selection.candidates
+    assert np.isfinite([selection.capacity, selection.stderr, selection.raw_capacity]).all()

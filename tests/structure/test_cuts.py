@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
+from scipy import sparse, special
 
 import ascsample as asc
 from tests import oracles
@@ -64,6 +64,35 @@ def test_sampling_agrees_with_enumeration_within_its_error(n, balanced):
         assert not balanced or sampled.cut_weight == exact.cut_weight
     assert np.abs(distances).max() < 4
     assert 0.6 < np.sqrt(np.mean(np.square(distances))) < 1.5
+
+
+def lattice_log_mean(W, width, beta):
+    """Return log mean exp(−β · weight) over all cuts of a lattice, by summing out one vertex after another."""
+    logs = np.zeros((2,) * width)  # an axis for each vertex of the front
+    differ = 1 - np.eye(2)
+    for vertex in range(len(W)):
+        above = W[vertex, vertex - width] if vertex >= width else 0
+        before = W[vertex, vertex - 1] if vertex % width else 0
+        logs = special.logsumexp(
+            logs[..., None] - beta * above * differ.reshape(2, *[1] * (width - 1), 2), axis=0
+        )
+        logs -= beta * before * differ
+    return special.logsumexp(logs) - (len(W) + width) * math.log(2)
+
+
+def test_the_error_holds_far_beyond_the_peak_of_a_glassy_graph():
+    width, beta, distances = 12, 8.0, []
+    edges = np.nonzero(np.triu(nx.to_numpy_array(nx.grid_2d_graph(20, width))))
+    for seed in range(10):
+        weights = np.random.default_rng(seed).normal(size=(2, edges[0].size))
+        graphs = np.zeros((2, 20 * width, 20 * width))
+        graphs[:, edges[0], edges[1]] = weights - weights.mean(axis=1, keepdims=True)
+        graphs += graphs.transpose(0, 2, 1)
+        first, second, joint = (lattice_log_mean(W, width, beta) for W in (*graphs, graphs.sum(axis=0)))
+        curve = asc.cut_capacity(*graphs, balanced=False, betas=[beta], draws=64, rng=seed)
+        distances.append((curve.value[0] - (joint - first - second)) / curve.stderr[0])
+    print(distances)
+    assert 0.3 < np.sqrt(np.mean(np.square(distances))) < 1.5
 
 
 def test_a_large_graph_gives_its_planted_cut_and_noise_gives_nothing():

@@ -11,7 +11,7 @@ from scipy import stats
 import ascsample as asc
 from ascsample.paper.boolean import five_patterns, with_coin_flips
 from ascsample.structure import rank as svd
-from ascsample.structure.rank import _best_rank, code_scores, components_above_noise
+from ascsample.structure.rank import _best_rank, code_scores, components_above_noise, has_component
 from ascsample.tables.matrices import clear_peak
 
 
@@ -162,3 +162,66 @@ def test_more_fold_assignments_do_not_weaken_the_test_against_zero():
     rounds[:, 1] = 0.2 + np.random.default_rng(0).normal(size=(8, 100))  # two errors of one round above 0
     assert _best_rank(rounds, None)[0] == 0
     assert _best_rank(rounds + np.array([[0], [0.2]]), None)[0] == 1
+
+
+def test_a_component_with_half_the_variance_of_twenty_rows_is_found():
+    rng = np.random.default_rng(0)
+    tables = (stats.zscore(0.6 * rng.standard_t(3, (20, 1)) + rng.normal(size=(20, 6))) for _ in range(300))
+    plain = [X for X in tables if np.linalg.norm(X, 2) ** 2 > X.size / 2]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "the largest candidate")
+        found = [asc.select_rank(X, center="columns", rng=rng) for X in plain]
+    assert sum(each.best == 1 for each in found) >= stats.binom.ppf(0.001, len(plain), 0.95) > 30
+    assert any("singular values show" in each.reason for each in found)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng: rng.normal(size=(10, 200)),
+        lambda rng: rng.lognormal(size=(30, 6)),
+        lambda rng: rng.normal(size=(30, 8)) * rng.lognormal(size=(30, 1)),
+        lambda rng: (rng.random((20, 200)) < 0.05) - 0.05,
+    ],
+)
+def test_noise_of_any_kind_seldom_has_a_component(draw):
+    rng = np.random.default_rng(0)
+    assert sum(has_component(draw(rng), rng) for _ in range(200)) <= stats.binom.isf(0.001, 200, 0.005)
+
+
+@pytest.mark.parametrize(("noise", "tables", "center"), [(10, 1, None), (100, 1, "columns"), (30, 2, None)])
+def test_noisy_rows_add_no_component_and_do_not_spoil_the_others(noise, tables, center):
+    rng = np.random.default_rng(0)
+    clean = rng.normal(size=(200, 3)) @ rng.normal(size=(3, 50))
+    scales = np.where(np.arange(200) < 4, noise, 1)[:, None]
+    selection = asc.select_rank(*clean + scales * rng.normal(size=(tables, 200, 50)), center=center, rng=0)
+    assert selection.best == 3
+    assert "counting from 0: 0, 1, 2, 3)" in selection.reason
+    fitted_share = 4 * (200 + 50) / clean.size  # of the noise, by three components and the means
+    assert np.mean((selection.denoised - clean)[4:] ** 2) < fitted_share
+
+
+def test_leverages_are_those_of_the_svd_and_seldom_high_by_chance():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 30)) * rng.lognormal(size=(200, 1))
+    is_high = (np.linalg.svd(X, full_matrices=False)[0][:, :12] ** 2).sum(axis=1) > 0.5
+    assert is_high.any() and np.array_equal(svd._has_own_vector(X, 12, rng), is_high)
+    losses = sum(svd.ordinary_rows(rng.normal(size=(20, 40)), 10, None, rng).size < 20 for _ in range(300))
+    assert losses <= stats.binom.isf(0.001, 300, 0.01)
+
+
+def test_copied_rows_add_no_component():
+    selection = asc.select_rank(np.tile(np.random.default_rng(0).normal(size=(60, 100)), (2, 1)), rng=0)
+    assert (selection.best, selection.denoised.shape) == (0, (120, 100))
+
+
+@pytest.mark.filterwarnings("ignore:the largest candidate")
+@pytest.mark.parametrize("seed", range(30))
+def test_any_options_together_give_a_whole_answer(seed):
+    rng = np.random.default_rng(seed)
+    shape = rng.integers(1, 3), rng.integers(10, 40), rng.integers(2, 30)
+    tables = rng.standard_cauchy(shape) * (rng.random(shape) < rng.choice([0.03, 1]))
+    options = {"max_rank": rng.choice([None, 1, 4]), "center": rng.choice([None, "columns"])}
+    selection = asc.select_rank(*tables, **options, splits=2, rng=seed)
+    assert selection.best in selection.candidates
+    assert selection.denoised.shape == shape[1:] and np.isfinite(selection.denoised).all()
