@@ -52,6 +52,7 @@ _UNEVEN = 2.0  # a ratio of variances
 _LEAST_SCALE = 0.1  # of the median one, so that a nearly constant column is not blown up
 
 _SIGN_FLIPS = 199  # so pure noise passes in one matrix of 200
+_MOST_FLIPPED_ENTRIES = 500_000  # each flip costs a decomposition, and all of these some seconds
 _HIGH_LEVERAGE = 0.5  # Huber's bound: such a row has more say in its own fit than all others together
 _LEVERAGE_LEVEL = 0.01  # the share of normal matrices that lose a row by chance
 
@@ -511,7 +512,8 @@ def select_rank(
             found = _least_ranking(units, center, ranges, rank_of, key)
         else:
             found = RankScores(0, "nothing varies", np.zeros((ranges[0] + 1, rows.size)), Counter())
-    if not found.best and len(tables) == 1 and has_component(mean / size, child_generator(key, "signs")):
+    can_flip = len(tables) == 1 and mean.size <= _MOST_FLIPPED_ENTRIES
+    if not found.best and can_flip and has_component(mean / size, child_generator(key, "signs")):
         found = _by_singular_values(found, centred(units[0], center), child_generator(key, "edge"))
     smooth = truncate(mean, found.best, center, child_generator(key, "denoise"), rows)
     left_out = rows_in_words("rows with a singular vector of their own do not count", np.delete(kept, rows))
