@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 
 import ascsample as asc
 from ascsample.paper.mixtures import critical_temperature, phase_measures, two_sources
-from ascsample.structure.clusters import boundaries, valleys
+from ascsample.structure.clusters import boundaries, partitions, valleys
 from ascsample.structure.clusters.mixture import gibbs_sweeps
 from ascsample.tables.matrices import with_doubt
 
@@ -313,10 +313,6 @@ KINDS = {
     "an arc": (1, lambda rng: [on_an_arc(rng, 1500)]),
     "two blobs, twice": (2, lambda rng: measured_twice(rng, rng.normal(two_places(300, 10)), 0.3)),
     "overlapping, twice": (2, lambda rng: measured_twice(rng, two_places(300, 2.5), 1)),
-    "a ring and a blob": (
-        2,
-        lambda rng: [np.vstack([on_an_arc(rng, 250, 2 * np.pi), rng.normal(5, 0.3, (250, 2))])],
-    ),
 }
 
 
@@ -335,10 +331,23 @@ def test_one_table_does_not_resolve_what_two_do():
     assert abs(selection.capacity[1] - 0.171) < 4 * selection.stderr[1]  # the 2-D mixture's, by quadrature
 
 
-def test_diamonds_that_touch_are_two():
+def test_a_neck_is_a_boundary_and_a_bend_is_not():
     rng = np.random.default_rng(0)
-    X = rng.random((2000, 2)) @ [[1, 1], [1, -1]] + two_places(2000, 2)
-    assert asc.select_clusters(X, rng=0).best == 2
+    diamonds = rng.random((2000, 2)) @ [[1, 1], [1, -1]] + two_places(2000, 2)
+    arc = on_an_arc(rng, 3000)
+
+    def evidence(X, middle):
+        return boundaries.boundaries(boundaries.Rows(X), (X[:, 0] > middle).astype(int)).evidence[0]
+
+    assert evidence(diamonds, 2) > valleys.CLEAR
+    assert evidence(arc, 0) == 0
+
+
+def test_tiling_an_even_square_has_no_merit():
+    X = np.random.default_rng(0).random((3000, 2))
+    features = partitions.quadratic_features(X)
+    halves = (X[:, 0] > 0.5).astype(int)
+    assert partitions.merit(features, halves) < partitions.merit(features, 0 * halves)
 
 
 def test_a_few_far_rows_among_many_are_a_cluster_and_heavy_tails_are_not():

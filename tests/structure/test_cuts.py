@@ -91,7 +91,6 @@ def test_the_error_holds_far_beyond_the_peak_of_a_glassy_graph():
         first, second, joint = (lattice_log_mean(W, width, beta) for W in (*graphs, graphs.sum(axis=0)))
         curve = asc.cut_capacity(*graphs, balanced=False, betas=[beta], draws=64, rng=seed)
         distances.append((curve.value[0] - (joint - first - second)) / curve.stderr[0])
-    print(distances)
     assert 0.3 < np.sqrt(np.mean(np.square(distances))) < 1.5
 
 
