@@ -29,8 +29,8 @@ _MOST_STEPS = 30
 _SETTLED = 1e-3  # nats a row; a step that gains less ends the fit
 _LEAST_VARIANCE = 1e-9  # the columns' mean variance is 1
 _BLOCK_ROWS = 2048
-# Several Gaussians fit one flat cluster better than one does. On even squares and diamonds, they gain about
-# this share of the entropy of their labels.
+# Several Gaussians fit one flat cluster better than one does: an even square's halves gain 0.1 of the entropy
+# of their labels. This share is taken off. Any more would join normal clusters that overlap.
 _TILING_GAIN = 0.04
 
 _column_pairs = cache(np.triu_indices)
@@ -121,7 +121,7 @@ def merit(features: Floats, labels: Ints) -> float:
     """Return the mixture's log likelihood, less the clusters' price.
 
     A cluster pays Schwarz's price for its centre, weight and scale, and Akaike's for its shape.
-    What a tiling of flat clusters would gain does not count.
+    It also pays a part of what a tiling of flat clusters would gain.
     """
     d = _columns(features)
     sizes = np.bincount(labels[labels >= 0])
