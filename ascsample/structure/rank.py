@@ -464,7 +464,8 @@ def select_rank(
     of its coordinates, from two halves of its columns or from the two matrices, and capacity is how
     much those agree. A small table is split many times over, and `reason` names any other rank that
     another seed might give. It also names any row that is left out for having a singular vector of its
-    own, as a very noisy one does. Only the leading `max_rank` vectors are computed; BLAS supplies the threads.
+    own, as a very noisy one does. Only the leading `max_rank` vectors are computed; BLAS supplies the
+    threads.
 
     Parameters
     ----------

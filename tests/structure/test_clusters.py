@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 
 import ascsample as asc
 from ascsample.paper.mixtures import critical_temperature, phase_measures, two_sources
-from ascsample.structure.clusters import boundaries, partitions, valleys
+from ascsample.structure.clusters import boundaries, valleys
 from ascsample.structure.clusters.mixture import gibbs_sweeps
 from ascsample.tables.matrices import with_doubt
 
@@ -341,15 +341,6 @@ def test_a_neck_is_a_boundary_and_a_bend_is_not():
 
     assert evidence(diamonds, 2) > valleys.CLEAR
     assert evidence(arc, 0) == 0
-
-
-def test_halving_a_small_even_square_has_no_merit_on_average():
-    gains = []
-    for X in np.random.default_rng(0).random((100, 300, 2)):
-        features = partitions.quadratic_features(X)
-        halves = (X[:, 0] > 0.5).astype(int)
-        gains.append(partitions.merit(features, halves) - partitions.merit(features, 0 * halves))
-    assert np.mean(gains) < -3 * stats.sem(gains)
 
 
 def test_a_few_far_rows_among_many_are_a_cluster_and_heavy_tails_are_not():

@@ -29,9 +29,6 @@ _MOST_STEPS = 30
 _SETTLED = 1e-3  # nats a row; a step that gains less ends the fit
 _LEAST_VARIANCE = 1e-9  # the columns' mean variance is 1
 _BLOCK_ROWS = 2048
-# Several Gaussians fit one flat cluster better than one does: an even square's halves gain 0.1 of the entropy
-# of their labels. This share is taken off. Any more would join normal clusters that overlap.
-_TILING_GAIN = 0.04
 
 _column_pairs = cache(np.triu_indices)
 
@@ -121,14 +118,10 @@ def merit(features: Floats, labels: Ints) -> float:
     """Return the mixture's log likelihood, less the clusters' price.
 
     A cluster pays Schwarz's price for its centre, weight and scale, and Akaike's for its shape.
-    It also pays a part of what a tiling of flat clusters would gain.
     """
     d = _columns(features)
-    sizes = np.bincount(labels[labels >= 0])
     price = (d + 2) * math.log(len(features)) / 2 + d * (d + 1) / 2
-    by_tiling = _TILING_GAIN * sizes @ np.log(sizes.sum() / sizes)
-    log_likelihood = _expect(mixture_of(features, labels), features).log_likelihood
-    return float(log_likelihood - sizes.size * price - by_tiling)
+    return float(_expect(mixture_of(features, labels), features).log_likelihood - (labels.max() + 1) * price)
 
 
 class Clusterer:
