@@ -68,6 +68,15 @@ def _without_skew(t: Floats, skewness: Floats, count: Floats) -> Floats:
     return np.asarray(t * (1 + bend * t * (1 + bend * t / 3)) + bend / 2)
 
 
+def _as_root_of_chi_square(squares: Floats, freedom: Floats, width: Floats) -> Floats:
+    """Convert `width` times an F statistic by Bartlett's factor. It works in place, since that is quicker."""
+    np.maximum(squares, 0, out=squares)
+    squares /= freedom
+    np.log1p(squares, out=squares)
+    squares *= freedom + width / 2 - 1
+    return np.asarray(np.sqrt(squares, out=squares))
+
+
 class _Variances(NamedTuple):
     values: Floats
     freedom: Floats
@@ -140,17 +149,11 @@ class ModeratedScore:
         directions = self._directions(design.outcome[None], everyone)
         least = special.chdtri(directions.shape[1], _BEYOND_DOUBT / X.shape[1])
         is_strong = self._scores(design.outcome[None], everyone)[0] ** 2 > least
-
-        def explained_share(columns: Floats) -> Floats:
-            fits = Block(columns, self._has_intercept).fit(directions, everyone)
-            return np.asarray(ratio(fits.explained, fits.total)[0])
-
         for number, (places, columns) in enumerate(zip(self._places, values, strict=False)):
             strong = np.flatnonzero(is_strong[places])
             if strong.size:
-                freed = winsorised_about_fit(self._dense(X, places[strong]), design, directions[0].T)
-                is_better = explained_share(freed) > explained_share(columns[:, strong])
-                columns[:, strong[is_better]] = freed[:, is_better]
+                given = self._dense(X, places[strong])
+                columns[:, strong] = winsorised_about_fit(given, design, directions[0].T)
                 self._blocks[number] = Block(columns, self._has_intercept)
 
     def _directions(self, outcomes: Floats, used: Floats) -> Floats:
@@ -266,7 +269,8 @@ class ModeratedScore:
         if model.freedom.min() < ENOUGH_FREEDOM:
             model = _Variances(*moderated(*model, self._units, self._trend))
         variances, freedom = self._widened(directions, used, fits, own, model)
-        squares = ratio(explained, variances) * (own > 0)
+        squares = ratio(explained, variances)
+        squares *= own > 0
         if design.task == "mean" and not design.is_small:
             squares = self._unskewed(squares, outcomes[..., 0] * used, fits, count)
-        return np.asarray(np.sqrt((freedom + width / 2 - 1) * np.log1p(np.maximum(squares, 0) / freedom)))
+        return _as_root_of_chi_square(squares, freedom, width)

@@ -17,14 +17,14 @@ from .._core.notices import progress_bar
 from .._core.random import child_generator, root_key
 from .._core.results import Table
 from .._core.threads import thread_count
-from .._core.types import Floats, Ints, Seed
+from .._core.types import Bools, Floats, Ints, Seed
 from ..centroid.effects import LARGEST_EFFECT, MAX_SIZES
 from ..centroid.model import TTest, effective_rows
 from ..centroid.recovery import USUAL_FDR, checked_fdr
 from ..tables.design import Design
 from ..tables.prepared import prepared
 from .contrasts import two_sided_scores
-from .deconvolution import LEAST_EVIDENT, SHAPES, Deconvolution
+from .deconvolution import SHAPES, Deconvolution
 from .forecast import Curves, Forecast, rows_of_plain_test
 from .marginal import DEFAULT_SCORE, MARGINAL_SCORES, MarginalScore
 from .procedure import LEVEL, add_reaching, why_untestable
@@ -36,9 +36,11 @@ _TASKS = ("auto", "classification", "regression", "survival")
 _SPLITS = 20
 _PERMUTATIONS = 199
 _LIST_GROWTH = 4  # the test for any signal looks at the best column, the best four, the best sixteen, …
-_WIDTH_OF_ONE = 0.18  # tuned on narrow tables; see `Curves.width_of_one`
+_WIDTH_OF_ONE = 0.18  # for a list of one column; tuned on narrow tables
+_WIDTH_PER_SPREAD, _MOST_SPREAD_WIDTH = 1.5, 0.1  # tuned on genotypes and gene expression
 # A shape must fit better by so many nats to be as likely as the smooth one, which suits most real tables.
 _LOG_PRIORS = {"smooth": 0.0, "free": -4.0, "alike": -2.5, "evident": -1.0}
+_FEW_TRUE_COLUMNS = 20  # the prior of "evident" was tuned on tables with about so many
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,10 +75,6 @@ def _pvalue(strengths: Floats) -> float:
     return float(np.mean(leads >= leads[0] - 1e-6))
 
 
-def _as_normal(shares: Floats) -> Floats:
-    return np.asarray(-special.ndtri(shares / 2))
-
-
 def agreement_of(halves: Floats, top: int, rng: np.random.Generator) -> float:
     def best(scores: Floats) -> Ints:
         """Scores have nine decimals, so this breaks nothing but ties."""
@@ -85,28 +83,57 @@ def agreement_of(halves: Floats, top: int, rng: np.random.Generator) -> float:
     return float(np.mean([np.intersect1d(best(first), best(second)).size for first, second in halves])) / top
 
 
+class _PooledNull:
+    """Maps rising scores to those of |Z| that are as rare among the shuffled scores of all columns."""
+
+    def __init__(self, scores: Floats) -> None:
+        self._scores = scores
+        self._reaching, self._exceeding = np.ones(scores.size), np.zeros(scores.size)
+        self._count, self._highest = 1, 0.0  # a score counts among its own null, and reaches itself
+
+    def add(self, shuffled: Floats) -> None:
+        add_reaching(self._reaching, self._scores, shuffled)
+        add_reaching(self._exceeding, np.nextafter(self._scores, np.inf), shuffled)
+        self._count += shuffled.size
+        self._highest = max(self._highest, shuffled[-1])
+
+    def _as_normal(self, reaching: Floats) -> Floats:
+        beyond = np.maximum(self._scores - self._highest, 0)
+        return np.asarray(beyond - special.ndtri(reaching / self._count / 2))
+
+    def tested(self) -> Floats:
+        """Return the scores that the selector's q-values stand for."""
+        return self._as_normal(self._reaching)
+
+    def spread(self, rng: np.random.Generator) -> Floats:
+        """Rare and discrete columns tie. A randomised p-value spreads them as normal scores would be."""
+        return self._as_normal(rng.uniform(np.maximum(self._exceeding, 0.5), self._reaching))
+
+
+def _unlike_the_target(scoring: Scoring) -> Bools:
+    """Mark the shuffles that share less than half of the real target's variance. The rest keep its signal."""
+    design = scoring.design
+    everyone = np.ones((1, design.target.size), bool)
+    (real,) = design.directions(design.outcome[None], everyone)
+    shuffles = (design.directions(scoring.shuffled_target(i)[None], everyone) for i in range(_PERMUTATIONS))
+    return np.array([np.sum((real.T @ each) ** 2) < real.shape[1] / 2 for each in shuffles])
+
+
 def _measure(scoring: Scoring, top: int, fdr: float) -> _Pilot:
     rng = child_generator(scoring.key, "ties")
     two_sided = partial(two_sided_scores, contrasts=scoring.design.outcome.shape[1])
     scores = two_sided(np.sort(scoring.whole()))
     strengths = [_strengths(scores)]
-    reaching = np.ones(scores.size)  # a score reaches itself
-    exceeding = np.zeros(scores.size)
-    just_above = np.nextafter(scores, np.inf)
-    highest = 0.0
-    for shuffled in map(two_sided, scoring.shuffled(_PERMUTATIONS)):
+    of_all, without_signal = _PooledNull(scores), _PooledNull(scores)
+    shuffles = map(two_sided, scoring.shuffled(_PERMUTATIONS))
+    for shuffled, is_unlike in zip(shuffles, _unlike_the_target(scoring), strict=True):
         strengths.append(_strengths(shuffled))
-        add_reaching(reaching, scores, shuffled)
-        add_reaching(exceeding, just_above, shuffled)
-        highest = max(highest, shuffled[-1])
+        of_all.add(shuffled)
+        if is_unlike:
+            without_signal.add(shuffled)
     tested = spread = scores  # rotations leave them normal
     if not scoring.score.is_rotated:
-        # As for the selector's q-values, a p-value is a share of all shuffled scores.
-        count = _PERMUTATIONS * scores.size + 1
-        beyond = np.maximum(scores - highest, 0)
-        tested = _as_normal(reaching / count) + beyond
-        # Rare and discrete columns tie. A randomised p-value spreads them as normal scores would be.
-        spread = _as_normal(rng.uniform(np.maximum(exceeding, 0.5), reaching) / count) + beyond
+        tested, spread = of_all.tested(), without_signal.spread(rng)
     sizes = np.array(strengths)[1:, -1]
     halves = two_sided(scoring.halves(_SPLITS, scoring.design.outcome))
     return _Pilot(
@@ -128,6 +155,18 @@ def _test_of(design: Design) -> TTest:
     return TTest(ratio=larger / smaller)
 
 
+def _log_prior(shape: str, true_columns: int) -> float:
+    """The more true columns there are, the less likely it is that none is faint."""
+    crowding = max(true_columns / _FEW_TRUE_COLUMNS, 1.0) if shape == "evident" else 1.0
+    return _LOG_PRIORS[shape] - math.log(crowding) / 2
+
+
+def _width_of_luck(pilot: _Pilot, top: int) -> float:
+    """The halves' agreement is less sure where the list is short, or its columns rise and fall together."""
+    of_correlation = min(_WIDTH_PER_SPREAD * pilot.null_spread, _MOST_SPREAD_WIDTH)
+    return math.hypot(_WIDTH_OF_ONE / math.sqrt(top), of_correlation)
+
+
 def _fitted_curves(
     pilot: _Pilot, design: Design, prior_freedom: float | None, top: int, fdr: float
 ) -> Curves:
@@ -147,11 +186,13 @@ def _fitted_curves(
     # The scores of correlated columns move together, and so tell less of the shape than their number would.
     independence = 1 / max(2 * pilot.scores.size * pilot.null_spread**2, 1.0)
     log_likelihoods = np.array([fit.log_likelihood for fit in fits])
-    weights = special.softmax(independence * log_likelihoods + [_LOG_PRIORS[shape] for shape in SHAPES])
+    log_priors = [_log_prior(shape, fit.shifts.size) for shape, fit in zip(SHAPES, fits, strict=True)]
+    weights = special.softmax(independence * log_likelihoods + log_priors)
     likeliest = int(np.argmax(weights))
     scales = math.exp(-pilot.null_spread), math.exp(pilot.null_spread)
     rescaled = [deconvolution.fit(pilot.scores * scale, SHAPES[likeliest]) for scale in scales]
     effects = [np.minimum(fit.shifts / math.sqrt(size), LARGEST_EFFECT) for fit in (*fits, *rescaled)]
+    has_signal = pilot.pvalue <= LEVEL
     return Curves(
         rows=rows,
         lost_rows=lost,
@@ -162,11 +203,11 @@ def _fitted_curves(
         top=top,
         fdr=fdr,
         test=test,
-        has_signal=pilot.pvalue <= LEVEL,
+        has_signal=has_signal,
         half_agreement=pilot.half_agreement,
         half_size=size / 2,
-        width_of_one=_WIDTH_OF_ONE,
-        true_columns=fits[likeliest].shifts.size,
+        width_of_luck=_width_of_luck(pilot, top),
+        true_columns=fits[likeliest].shifts.size if has_signal else pilot.scores.size,
         weights=weights,
         effects=tuple(effects[: len(fits)]),
         effects_for_discoveries=(effects[likeliest], *effects[len(fits) :]),
@@ -174,12 +215,12 @@ def _fitted_curves(
 
 
 def _for_shorter_list(curves: Curves, pilot: _Pilot, rng: np.random.Generator) -> Curves | None:
-    """If a list has more places than there are true columns, return the curves of just the evident ones."""
-    if not curves.has_signal or curves.true_columns >= curves.top:
+    """If a list has more places than there are true columns, return the curves of the pilot's discoveries."""
+    if curves.true_columns >= curves.top:
         return None
-    shifts = curves.likeliest_effects * math.sqrt(effective_rows(curves.test, curves.rows - curves.lost_rows))
-    top = max(int(np.count_nonzero(shifts >= LEAST_EVIDENT)), 1)
-    return replace(curves, top=top, half_agreement=agreement_of(pilot.halves, top, rng))
+    top = min(max(pilot.discoveries, 1), curves.true_columns)
+    agreement = agreement_of(pilot.halves, top, rng)
+    return replace(curves, top=top, half_agreement=agreement, width_of_luck=_width_of_luck(pilot, top))
 
 
 def usual_top(columns: int) -> int:

@@ -1,19 +1,19 @@
 """Turn columns of cells into numbers: Arrow reads plain ones in blocks, and the rest are read one by one."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._core.types import Bools, Floats
-from .cells import MISSING_NUMBERS, TRUTH, UNSAVED, Grid, readings, tidy
-from .programs import Gap
+from .cells import MISSING_NUMBERS, TRUTH, UNSAVED, readings, tidy
+from .grid import Grid
 
 _EVIDENCE = 3000  # cells in which a file's decimal mark is looked for first
 _MOST_TYPOS = 2  # more words among numbers are meant
@@ -30,13 +30,17 @@ def _marks_shown(cells: Iterable[str]) -> Counter[str]:
 
 
 def plain_numbers(cells: Any, mark: str) -> Floats | None:
-    """Read a column of nothing but plain numbers and gaps."""
+    """Read an array of nothing but plain numbers and gaps."""
+    if cells.type != "string":
+        return np.asarray(cells.cast("float64", safe=False))
+    valid, offsets, data = cells.buffers()
+    content = data.to_pybytes()
     if mark != ".":  # on the bytes, since Arrow's own replacing takes longer than its reading
-        valid, offsets, data = pa.concat_arrays(cells.chunks).buffers()
-        data = pa.py_buffer(data.to_pybytes().translate(_RESPELLING[mark]))
-        cells = pa.Array.from_buffers(cells.type, len(cells), [valid, offsets, data])
+        data = pa.py_buffer(content.translate(_RESPELLING[mark]))
+        cells = pa.Array.from_buffers(cells.type, len(cells), [valid, offsets, data], offset=cells.offset)
+    kind = "uint64" if content.isdigit() else "float64"  # whole numbers take two thirds of the time
     with suppress(pa.ArrowException):
-        return np.asarray(cells.cast("float64"))
+        return np.asarray(cells.cast(kind))
     with suppress(pa.ArrowException):
         cells = pc.utf8_trim_whitespace(cells)
         gaps = [gap.encode().translate(_RESPELLING.get(mark)).decode() for gap in MISSING_NUMBERS]
@@ -45,18 +49,18 @@ def plain_numbers(cells: Any, mark: str) -> Floats | None:
     return None
 
 
+class Plain(NamedTuple):
+    """A matrix for all the columns of a grid."""
+
+    matrix: Floats
+    is_read: Bools  # the columns of plain numbers and gaps; the others hold zeros
+    is_complete: Bools  # those of them that are finite throughout
+
+
 class Columns:
     """`retyped` lists the columns that were read in each unusual way; `given` overrides a column."""
 
-    def __init__(
-        self,
-        source: str,
-        grid: Grid,
-        names: list[str],
-        decimal: str | None,
-        gaps: Mapping[str, Iterable[Gap]],
-    ) -> None:
-        self.gaps = gaps
+    def __init__(self, source: str, grid: Grid, names: list[str], decimal: str | None) -> None:
         self.source = source
         self.grid = grid
         self.decimal = decimal
@@ -77,9 +81,6 @@ class Columns:
         if UNSAVED in (cells := self.grid.texts(self.places[name])):
             cause = "holds a formula that was saved without its value; save it anew, or --ignore the column"
             raise ValueError(f"{self.source}: {self.where(cells.index(UNSAVED), name)} {cause}")
-        for code, beside in self.gaps.get(name, ()):
-            if not beside or {cell for cell in cells if readings(cell)} == {code, *beside}:
-                cells = ["" if cell == code else cell for cell in cells]
         return cells
 
     def cells(self, name: str) -> list[str]:
@@ -125,8 +126,9 @@ class Columns:
             raise self._cell_refusal(
                 name, list(units.values())[1], "is not in the same unit as the values above"
             )
+        is_unusual = mark != self.likely_mark()  # the file's own mark is noted once for all
         remarks = {
-            "read decimal commas": mark == "," and any("," in cell for cell in numbers),
+            "read decimal commas": mark == "," and is_unusual and any("," in cell for cell in numbers),
             "dropped thousands separators": any(("." if mark == "," else ",") in cell for cell in numbers),
             "read percentages as fractions": "%" in units,
             "dropped currency signs": bool(units.keys() - {"", "%"}),
@@ -157,32 +159,29 @@ class Columns:
         """Return the column's numbers, with NaN for missing ones; or else the reason why it has none."""
         if name in self.given:
             return self.given[name]
-        cells = self.grid.column(self.places[name])
-        mark = self.likely_mark() if cells.type == "string" else "."
-        plain = None if name in self.gaps else plain_numbers(cells, mark)
-        if plain is not None and mark == "," and np.any(plain > np.floor(plain)):
-            self.retyped.setdefault("read decimal commas", []).append(name)
-        values = self._interpreted(name, may_be_mixed) if plain is None else plain
+        plain = plain_numbers(self.grid.column(self.places[name]), self.likely_mark())
+        values = self._interpreted(name, may_be_mixed) if plain is None else plain.astype(float)
         if not isinstance(values, str) and np.isinf(values).any():
             raise self._cell_refusal(name, self.cells(name)[np.isinf(values).argmax()], "is infinite")
         return values
 
-    def plain_table(self) -> tuple[Floats, Bools]:
-        """Return a matrix for all the columns, and which of them were plain numbers and so are filled in."""
+    def plain_table(self) -> Plain:
         rows, width = len(self.grid), self.grid.width
         matrix = np.zeros((rows, width), order=self.grid.order)
-        is_plain = np.zeros(width, bool)
+        is_read = np.zeros(width, bool)
+        is_complete = np.zeros(width, bool)
         step = 1 + _BLOCK_CELLS // rows
         blocks = list(pairwise([0, *range(1, width, step), width]))  # the first column mostly holds names
         while blocks:
             start, stop = blocks.pop()
             values = None
-            with suppress(pa.ArrowException):  # typed columns may be of several types
-                cells = self.grid.block(start, stop)
-                values = plain_numbers(cells, self.likely_mark() if cells.type == "string" else ".")
+            with suppress(pa.ArrowInvalid):  # typed columns may be of several types
+                values = plain_numbers(self.grid.block(start, stop), self.likely_mark())
             if values is not None:
-                matrix[:, start:stop] = values.reshape(rows, -1, order=self.grid.order)
-                is_plain[start:stop] = True
+                values = values.reshape(rows, -1, order=self.grid.order)
+                matrix[:, start:stop] = values
+                is_read[start:stop] = True
+                is_complete[start:stop] = np.isfinite(values).all(axis=0)
             elif stop - start > _NARROWEST_BLOCK:
                 blocks += [(start, (start + stop) // 2), ((start + stop) // 2, stop)]
-        return matrix, is_plain
+        return Plain(matrix=matrix, is_read=is_read, is_complete=is_complete)
