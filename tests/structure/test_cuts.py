@@ -67,7 +67,7 @@ def test_sampling_agrees_with_enumeration_within_its_error(n, balanced):
 
 
 def lattice_log_mean(W, width, beta):
-    """Return log mean exp(−β · weight) over all cuts of a lattice, by summing out one vertex after another."""
+    """Return log mean exp(−β · weight) over all cuts of a lattice, summing out one vertex at a time."""
     logs = np.zeros((2,) * width)  # an axis for each vertex of the front
     differ = 1 - np.eye(2)
     for vertex in range(len(W)):
