@@ -16,7 +16,10 @@ from tests.released import surface, sweeps
 RELEASES = sorted(path.parent for path in surface.RECORDS.glob("*/surface.json"))
 PROMISED = json.loads((surface.LATEST / "surface.json").read_text())
 # The changelog has an upgrade step for each of these.
-ANNOUNCED = {"CapacitySelector": ["the default of score_func changed"]}
+ANNOUNCED = {
+    "CapacitySelector": ["the default of score_func changed"],
+    "select_clusters": ["the default of max_clusters changed"],
+}
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
