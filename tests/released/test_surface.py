@@ -18,6 +18,7 @@ PROMISED = json.loads((surface.LATEST / "surface.json").read_text())
 # The changelog has an upgrade step for each of these.
 ANNOUNCED = {
     "CapacitySelector": ["the default of score_func changed"],
+    "forecast": ["the default of top changed"],
     "select_clusters": ["the default of max_clusters changed"],
 }
 
