@@ -45,12 +45,14 @@ OTHERS = {
 # Each kind has its true number of clusters, and draws one table or two.
 KINDS = {
     "one blob, measured twice with noise of 0.3": (1, lambda rng: twice(rng, blobs(rng, 1, 2, 0), 0.3)),
+    "12 uniform values": (1, lambda rng: [rng.random(12)]),
     "30 uniform values": (1, lambda rng: [rng.random(30)]),
     "3000 uniform rows of 5 columns": (1, lambda rng: [rng.random((3000, 5))]),
     "1000 points on a sphere": (1, lambda rng: [stats.uniform_direction(3).rvs(1000, random_state=rng)]),
     "a noisy arc": (1, lambda rng: [arc(rng)]),
     "rare counts": (1, lambda rng: [rng.poisson(0.05, (500, 20))]),
     "two blobs 10 apart, measured twice": (2, lambda rng: twice(rng, blobs(rng, 2, 2, 10), 0.3)),
+    "two blobs 8 apart, in 12 rows": (2, lambda rng: [blobs(rng, 2, 2, 8, n=12)]),
     "two even squares": (2, lambda rng: [rng.random((300, 2)) + two_places(2)]),
     "three long, parallel clusters": (3, lambda rng: [OTHERS["parallel and elongated (3)"](rng)]),
     "30 rows among 30,000, 10 away": (

@@ -323,6 +323,18 @@ def test_smooth_data_is_not_tiled(kind):
     assert found.count(count) >= 8  # nine in ten give fewer once in 200 times
 
 
+@pytest.mark.filterwarnings("ignore:the largest candidate")
+@pytest.mark.parametrize(("rows", "distance"), [(6, 12), (12, 8)])
+def test_a_small_table_shows_plain_clusters_and_no_others(rows, distance):
+    def times(count, draw):
+        return sum(
+            asc.select_clusters(draw(np.random.default_rng(n)), rng=n).best == count for n in range(40)
+        )
+
+    assert times(2, lambda rng: rng.normal(two_places(rows, distance))) >= 30
+    assert times(1, lambda rng: rng.random(rows)) >= 34  # 19 in 20 give fewer once in 300 times
+
+
 def test_one_table_does_not_resolve_what_two_do():
     first, second = measured_twice(np.random.default_rng(0), two_places(2000, 2), 1)
     assert asc.select_clusters(first, rng=0).best == 1

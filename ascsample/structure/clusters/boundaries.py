@@ -17,6 +17,7 @@ from .valleys import CLEAR, deconvolved_evidence, valley
 # The evidence that a further boundary needs, once a clear one shows that there are clusters. The two close
 # species of iris have 1.0, and a cut through the skewed class of the Wisconsin biopsies has 0.7.
 _LIKELY = 0.8
+_LEVEL = 0.1  # the most false alarms in a small table; it has about half as many, since the tests overlap
 _RIDGE = 10.0  # so many rows' worth of round scatter steady the axis between two clusters
 _LEAST_LENGTH = 0.01  # of an axis; clusters that lie closer on it, or in reverse, have no valley to show
 _LEAST_WIDTH = 1.5  # of a corridor to each side, in standard deviations of its two clusters
@@ -77,6 +78,15 @@ class Rows(NamedTuple):
     points: Floats
     errors: Floats | None = None
 
+    @property
+    def clear(self) -> float:
+        """The evidence that makes a boundary clear.
+
+        A small table has few gaps in which one can lie, so Bonferroni's correction asks for less.
+        """
+        gaps = max(len(self.points) - 2 * _FEWEST_ROWS[0] + 1, 1)
+        return min(CLEAR, float(-special.ndtri(_LEVEL / gaps)))
+
 
 class _Boundary(NamedTuple):
     evidence: float
@@ -98,9 +108,9 @@ def _boundary(rows: Rows, labels: Ints, centres: Floats, pair: Ints) -> _Boundar
     is_near = is_inside & (np.abs(positions - 0.5) < 1)
     found = valley(positions[is_near], spread)
     evidence = found.evidence
-    if evidence > CLEAR and found.is_a_bend(axis.widest_offsets(points[is_near]) / length):
+    if evidence > rows.clear and found.is_a_bend(axis.widest_offsets(points[is_near]) / length):
         evidence = 0.0
-    if rows.errors is not None and evidence <= CLEAR:
+    if rows.errors is not None and evidence <= rows.clear:
         noise = float((rows.errors[in_first | in_second] @ axis.direction).std() / length)
         evidence = max(evidence, deconvolved_evidence(positions[is_inside], noise))
     return _Boundary(evidence, found.loss_between)
@@ -113,8 +123,9 @@ class Boundaries(NamedTuple):
     pairs: Ints
     evidence: Floats
     lost_bits: Floats  # by the best cut between the centres
+    clear: float  # the evidence that makes one of them clear
 
-    def groups(self, least: float = CLEAR) -> Ints:
+    def groups(self, least: float) -> Ints:
         """Join the clusters that no boundary with so much evidence parts, and return each cluster's group."""
         linked = np.zeros((self.clusters, self.clusters), bool)
         linked[tuple(self.pairs[self.evidence < least].T)] = True
@@ -142,7 +153,7 @@ def boundaries(rows: Rows, labels: Ints) -> Boundaries:
     pairs = _neighbours(rows.points, labels, centres)
     found = zip(*(_boundary(rows, labels, centres, pair) for pair in pairs), strict=True)
     evidence, lost_bits = map(np.array, found)
-    return Boundaries(len(centres), pairs, evidence, lost_bits)
+    return Boundaries(len(centres), pairs, evidence, lost_bits, rows.clear)
 
 
 def without_outliers(labels: Ints) -> Ints:
@@ -167,7 +178,7 @@ class Judged:
     @cached_property
     def clear_groups(self) -> Ints:
         """Each cluster's group, when only clear boundaries part them."""
-        return self.boundaries.groups()
+        return self.boundaries.groups(self.boundaries.clear)
 
     @property
     def clear_count(self) -> int:
@@ -222,7 +233,7 @@ def choose(partitions: list[Judged], has_structure: bool) -> Verdict:
     clearest = max(partitions, key=lambda each: (each.clear_count, -each.count, each.merit))
     if clearest.clear_count == 1 and not has_structure:
         nearest = max(partitions, key=lambda each: each.best_split)
-        share = min(max(nearest.best_split / CLEAR, 0), 0.99)
+        share = min(max(nearest.best_split / nearest.boundaries.clear, 0), 0.99)
         return _one_cluster(
             f"no boundary is clear; {nearest.count} clusters came nearest, "
             f"with {share:.0%} of the evidence needed"

@@ -189,7 +189,7 @@ class Sample:
             labels = without_outliers(_cut(tree, min(factor * self._proposer.largest, len(tree) // 8 + 1)))
             if labels.max() >= self._proposer.largest:
                 found = boundaries(Rows(self._points[: labels.size]), labels)
-                most = max(most, int(found.groups().max()) + 1)
+                most = max(most, int(found.groups(found.clear).max()) + 1)
         return most
 
     def all_labels(self, verdict: Verdict) -> Ints:
