@@ -28,6 +28,7 @@ _MOST_FOR_JOINT = 100
 # A long curve is costly. So its first few splits try every β, and the rest only the range that won there.
 _LONG_CURVE, _SCOUTS = 1000, 3
 _RESAMPLES = 200  # of the splits, for the range of k
+_STRIDE = 4  # scores that a merge compares at once, which spares most of its mispredicted branches
 
 
 @dataclass(frozen=True)
@@ -100,12 +101,16 @@ def _own_pvalues(scoring: Scoring, scores: Floats, reached: Floats, shuffled: in
 @kernel
 def add_reaching(counts: Floats, rising: Floats, others: Floats) -> None:
     """Add how many of the `others` reach each score. Both rise, so a merge is quicker than a search."""
-    place = below = 0
-    while place < rising.size and below < others.size:
-        reaches = int(others[below] >= rising[place])  # a branch here would often be mispredicted
-        counts[place] += reaches * (others.size - below)
-        place += reaches
-        below += 1 - reaches
+    padded = np.append(others, np.full(_STRIDE, np.inf))
+    below = 0
+    for place, score in enumerate(rising):
+        passed = _STRIDE
+        while passed == _STRIDE:
+            passed = 0
+            for step in range(_STRIDE):
+                passed += int(padded[np.uint64(below + step)] < score)
+            below += passed
+        counts[place] += others.size - below
 
 
 def _null(scoring: Scoring, scores: Floats, permutations: int) -> _Null:

@@ -59,17 +59,22 @@ def _binned_moments(descending: Floats) -> tuple[Floats, int]:
     return moments, lowest
 
 
+@inner_kernel
+def _add_correlation(sums: Floats, weights: Floats, values: Floats) -> None:
+    for shift in range(weights.size):
+        if weights[shift]:
+            add_multiple(sums, weights[shift], values[shift:])
+
+
 @kernel
 def _cumulants(places: Floats, steps: int, table: Floats) -> Floats:
     """Return Σ softplus and its first four derivatives at the thresholds steps − 1 … 0; all is in bins."""
     moments, lowest = _binned_moments(places)
     sums = np.zeros((5, steps))
+    start = _REACH + lowest - steps + 1
     for first in range(5):
         for order in range(min(_ORDERS, _DERIVATIVES - first)):
-            for place, moment in enumerate(moments[order]):
-                start = _REACH + lowest + place - steps + 1
-                if moment:
-                    add_multiple(sums[first], moment, table[first + order, start : start + steps])
+            _add_correlation(sums[first], moments[order], table[first + order, start:])
     return sums
 
 

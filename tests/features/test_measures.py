@@ -3,11 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse, stats
 from statsmodels.duration.hazard_regression import PHReg
 
 import ascsample as asc
+from ascsample.features.procedure import add_reaching
 from ascsample.tables.design import log_rank_scores
 from tests import designs
 
@@ -133,3 +136,11 @@ def test_copied_counts_with_a_survival_target():
     )
     assert copied.copied_rows_.size == 10 and copied.effects_[0] > 0 > copied.effects_[1]
     assert_allclose(copied.scores_, plain.scores_)
+
+
+@given(*[st.lists(st.integers(0, 9) | st.just(np.inf), max_size=30)] * 2)
+def test_the_merge_counts_the_scores_that_reach_each(scores, others):
+    scores, others = np.sort(np.array(scores, float)), np.sort(np.array(others, float))
+    counts = np.ones(scores.size)
+    add_reaching(counts, scores, others)
+    assert counts.tolist() == [1 + np.sum(others >= score) for score in scores]
