@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 
 # The tests run side by side, and the threads of BLAS would only wait for one another.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -11,9 +12,13 @@ from hypothesis import settings
 
 from ascsample.cli import main
 
+# A background job starts with Ctrl-C ignored, and the tests that send it would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
+# Even without a dashboard, Dask's scheduler takes port 8787, which a test beside this one may hold.
+ANY_LOCAL_PORT = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 
 
 class Command:

@@ -14,6 +14,7 @@ from scipy import stats
 
 import ascsample as asc
 from ascsample.centroid.sources import source_of
+from tests.conftest import ANY_LOCAL_PORT
 from tests.released.surface import FIRST
 
 GRID = {"d": [100, 1e6, 1e30], "k": 4, "sigma": [1, 2], "tol": 0.01, "rng": 5}
@@ -121,7 +122,7 @@ def test_a_bad_point_is_found_before_any_work(tmp_path):
 def test_dask_survives_a_lost_worker_and_serves_the_command(tmp_path, command):
     distributed = pytest.importorskip("distributed")
     path, expected, seen = tmp_path / "run.jsonl", asc.sweep(**SLOW), []
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options = {"n_workers": 2, "threads_per_worker": 1, **ANY_LOCAL_PORT}
     with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
         victim = cluster.workers[0].process.process
 

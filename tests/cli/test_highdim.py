@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from ascsample.cli.common import whole_numbers
+from tests.conftest import ANY_LOCAL_PORT
 
 SCRIPT = Path(__file__).parents[2] / "run_highdim.py"
 QUICK = "highdim", "--draws", "20", "--supports", "500"
@@ -109,13 +110,7 @@ def test_an_absent_scheduler_gets_one_line(command):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_ctrl_c_ends_a_run_that_would_take_days(tmp_path):
     words = [sys.executable, SCRIPT, "--draws", "2e4", "--supports", "1e8"]
-
-    def hear_ctrl_c():  # a background job inherits SIGINT as ignored
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-    with subprocess.Popen(
-        words, cwd=tmp_path, stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c
-    ) as process:
+    with subprocess.Popen(words, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
         assert "biased" in process.stderr.readline()
         process.send_signal(signal.SIGINT)
         rest = process.communicate(timeout=60)[1]
@@ -161,7 +156,7 @@ with progress_bar(True, 1, "point"):
 def test_a_lost_scheduler_gets_one_line_and_the_checkpoint_resumes(command):
     distributed = pytest.importorskip("distributed")
     words = ["highdim", "--sigma", "5", "--dims", "50:2000:50", "--checkpoint", "run.jsonl"]
-    local = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    local = {"processes": False, "protocol": "tcp", **ANY_LOCAL_PORT}
     impatient = pytest.importorskip("dask").config.set({"distributed.comm.timeouts.connect": "2s"})
     with impatient, distributed.LocalCluster(n_workers=1, threads_per_worker=1, **local) as cluster:
         line = [sys.executable, "-m", "ascsample", *words, "--scheduler", cluster.scheduler_address]
