@@ -53,6 +53,21 @@ def generated():
     common.publish("roles", header, [synthetic_row(noise) for noise in (0.02, 0.1, 0.4, 0.6, 1.0)])
 
 
+def many_roles_row(count):
+    chosen = []
+    for seed in SEEDS:
+        rng = np.random.default_rng(seed)
+        roles = rng.random((count, 80)) < 0.2
+        first, second = roles[rng.integers(count, size=(2, 600))]
+        clean = first | (second & (rng.random((600, 1)) < 0.5))
+        chosen.append(asc.select_roles(boolean.with_coin_flips(rng, clean, 0.1), rng=seed).best)
+    return [count, " ".join(map(str, sorted(chosen)))]
+
+
+def many():
+    common.publish("roles-many", ["true roles", "roles chosen"], [many_roles_row(k) for k in (7, 9, 14, 22)])
+
+
 def real_row(folder, name):
     path = common.data_file(folder, FILES[name], f"{name}.txt")
     users, permissions = (np.unique(column, return_inverse=True)[1] for column in np.loadtxt(path, int).T)
@@ -78,4 +93,4 @@ def memory(folder):
 
 
 if __name__ == "__main__":
-    common.run(__doc__, generated, public, memory)
+    common.run(__doc__, generated, many, public, memory)

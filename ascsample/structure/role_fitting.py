@@ -93,9 +93,16 @@ def posterior(log_likelihood: Floats, set_weights: Floats, beta: float = 1.0) ->
     return weights
 
 
+def set_count(roles: int, max_per_user: int) -> int:
+    return sum(math.comb(roles, size) for size in range(1, min(roles, max_per_user) + 1))
+
+
+def most_sets(shape: tuple[int, ...]) -> int:
+    return min(MAX_SETS, MAX_TABLE // max(shape))
+
+
 def check_set_count(roles: int, max_per_user: int, shape: tuple[int, ...]) -> None:
-    count = sum(math.comb(roles, size) for size in range(1, min(roles, max_per_user) + 1))
-    most = min(MAX_SETS, MAX_TABLE // max(shape))
+    count, most = set_count(roles, max_per_user), most_sets(shape)
     if count > most:
         raise ValueError(
             f"{roles} roles with up to {max_per_user} a user make {count:.15g} role sets, and the limit "
@@ -121,6 +128,11 @@ class Users:
         first, counts = np.unique(first_like, return_counts=True)
         self.rows, self.counts, self.total = X[first], counts.astype(float), X.shape[0]
         self.column_means = np.asarray(self.counts @ self.rows) / self.total
+
+    def likelihood(self, model: Parameters) -> float:
+        """Return the log of the chance of all users under the model."""
+        joint = log_likelihoods(self.rows, model.chances()) + np.log(model.set_weights)
+        return float(self.counts @ special.logsumexp(joint, axis=1))
 
     def first_split(self, rng: Generator) -> float:
         """Return the temperature below which roles differ: the correlation matrix's top eigenvalue."""
@@ -205,18 +217,29 @@ def anneal(
     Where some users seem to hold no role, one more fit allows that, or they would take a role of their own.
     """
     sets, per_user = role_sets(roles, max_per_user), min(roles, max_per_user)
-
-    def likelihood(model: Parameters) -> float:
-        joint = log_likelihoods(users.rows, model.chances()) + np.log(model.set_weights)
-        return float(users.counts @ special.logsumexp(joint, axis=1))
-
     fits = [_anneal_once(users, sets, per_user, rng) for _ in range(restarts)]
-    best = max(fits if start is None else [*fits, _settle(users, start, _FINAL_STEPS)], key=likelihood)
+    best = max(fits if start is None else [*fits, _settle(users, start, _FINAL_STEPS)], key=users.likelihood)
     if _has_roleless_users(users, best):
         other = _anneal_once(users, _with_empty_set(sets), per_user, rng)
         if _has_roleless_users(users, other):
-            return max(best, other, key=likelihood)
+            return max(best, other, key=users.likelihood)
     return best
+
+
+def _with_sets(model: Parameters, sets: Floats) -> Parameters:
+    return replace(model, sets=sets, set_weights=np.full(len(sets), 1 / len(sets)))
+
+
+def without_weakest_role(users: Users, model: Parameters) -> Parameters:
+    """Drop the role that the users can best do without, and fit the others again."""
+    sets = _with_empty_set(model.sets[model.sets.any(axis=1)])
+    fits = log_likelihoods(users.rows, _with_sets(model, sets).chances())
+    weakest = int(np.argmax([users.counts @ fits[:, holds == 0].max(axis=1) for holds in sets.T]))
+    sets = np.delete(sets[sets[:, weakest] == 0], weakest, axis=1)
+    smaller = _with_sets(replace(model, grants=np.delete(model.grants, weakest, axis=0)), sets)
+    if not _has_roleless_users(users, smaller):
+        smaller = _with_sets(smaller, sets[1:])
+    return _settle(users, smaller, _FINAL_STEPS)
 
 
 def rounded(users: Users, model: Parameters) -> Parameters:

@@ -22,12 +22,19 @@ from .role_fitting import (
     check_set_count,
     checked_permissions,
     log_likelihoods,
+    most_sets,
     posterior,
     rounded,
+    set_count,
+    without_weakest_role,
 )
 
 _BETAS = np.geomspace(0.02, 4, 16)
 _MIN_USERS = 8
+_GROWING_RANGES = 10, 20, 40
+_FULL_RANGE = 0.8  # a fit needs spare roles to find all true ones, so an answer this high asks for more
+_GROWING_WORK = 1e9  # role sets · users · permissions: about a minute
+_USERS_FOR_THREADS = 2000
 
 
 def user_scores(model: Parameters, X: Any, splits: int, key: np.uint64) -> tuple[Floats, float]:
@@ -167,10 +174,38 @@ class RoleSelection(Selection):
     assignments: Bools
 
 
+def _limits(max_roles: int | None, max_per_user: int, shape: tuple[int, int]) -> list[int]:
+    """Return the largest candidate of each range to try."""
+    if max_roles is None:
+        first, *wider = _GROWING_RANGES
+    else:
+        first, wider = checks.integer("max_roles", max_roles, 2, MAX_ROLES), []
+    check_set_count(first, max_per_user, shape)
+    affordable = min(most_sets(shape), _GROWING_WORK / np.prod(shape, dtype=float))
+    return [first, *(limit for limit in wider if set_count(limit, max_per_user) <= affordable)]
+
+
+def _pruned(users: Users, fit: Parameters) -> list[Parameters]:
+    """Return fits of 1, 2, … roles by backward elimination, which annealing alone would often miss."""
+    fits = [fit]
+    while len(fits[-1].grants) > 1:
+        fits.append(without_weakest_role(users, fits[-1]))
+    return fits[::-1]
+
+
+def _choose(scores: Floats) -> tuple[int, str]:
+    users = scores.shape[1]
+    # On a clean table a spare role gains very little, but so evenly that no standard error covers it.
+    one_users_own_role = np.log(users)
+    with_empty_model = np.vstack([np.zeros(users), scores])
+    choice, reason = simplest_near_best(with_empty_model, errors=1, least_gain=one_users_own_role)
+    return max(choice, 1), reason
+
+
 def select_roles(
     X: Any,
     *,
-    max_roles: int = 10,
+    max_roles: int | None = None,
     max_per_user: int = 2,
     restarts: int = 2,
     splits: int = 6,
@@ -181,7 +216,8 @@ def select_roles(
     """Choose the number of roles by capacity. Structureless data gives 1, the same role for everyone.
 
     Each candidate is fitted to half the users and scored on the others, over `splits` halvings of the
-    permissions. A warning says if `max_roles` wins. The other arguments are those of `fit_roles`.
+    permissions. Without `max_roles`, the candidates go to 10, 20 and 40, as far as they are needed and the
+    table's size allows. A warning says if the largest wins. The other arguments are those of `fit_roles`.
 
     Returns
     -------
@@ -196,32 +232,34 @@ def select_roles(
     3
     """
     matrix = checked_permissions("X", X, _MIN_USERS)
-    limit = checks.integer("max_roles", max_roles, 2, MAX_ROLES)
     max_per_user, restarts = checked_effort(max_per_user, restarts)
+    limits = _limits(max_roles, max_per_user, matrix.shape)
     splits = checks.integer("splits", splits, 1, 100)
-    check_set_count(limit, max_per_user, matrix.shape)
     key, threads = root_key(rng), thread_count(workers)
     order = child_generator(key, "users").permutation(matrix.shape[0])
     training, held_out = Users(matrix[order[::2]]), matrix[order[1::2]]
+    held_users = Users(held_out)
 
-    def evaluate(roles: int) -> tuple[Floats, Parameters]:
-        fit = anneal(training, roles, max_per_user, restarts, child_generator(key, roles))
-        return user_scores(fit, held_out, splits, child_key(key, "halves"))[0], fit
+    def score(soft: Parameters) -> Floats:
+        # Soft roles absorb noise, and a spare role then seems to help. Where roles are sharp, it does not.
+        fit = max(soft, rounded(training, soft), key=held_users.likelihood)
+        return user_scores(fit, held_out, splits, child_key(key, "halves"))[0]
 
-    results = []
-    with progress_bar(progress, limit, "candidate") as advance:
-        for result in ordered_map(evaluate, range(1, limit + 1), threads if matrix.shape[0] > 2000 else 1):
-            results.append(result)
-            advance(1)
-    scores = np.array([result[0] for result in results])
-    # On a clean table a spare role gains very little, but so evenly that no standard error covers it.
-    one_users_own_role = np.log(held_out.shape[0])
-    with_empty_model = np.vstack([np.zeros(held_out.shape[0]), scores])
-    choice, reason = simplest_near_best(with_empty_model, errors=1, least_gain=one_users_own_role)
-    best = max(choice, 1)
+    for limit in limits:
+        results = []
+        with progress_bar(progress, limit, "candidate") as advance:
+            largest = anneal(training, limit, max_per_user, restarts, child_generator(key, limit))
+            fits = _pruned(training, largest)
+            for result in ordered_map(score, fits, threads if matrix.shape[0] > _USERS_FOR_THREADS else 1):
+                results.append(result)
+                advance(1)
+        scores = np.array(results)
+        best, reason = _choose(scores)
+        if best < _FULL_RANGE * limit:
+            break
     warn_at_limit(best, limit, "max_roles")
     everyone = Users(matrix)
-    refit = anneal(everyone, best, max_per_user, restarts, child_generator(key, "all"), results[best - 1][1])
+    refit = anneal(everyone, best, max_per_user, restarts, child_generator(key, "all"), fits[best - 1])
     model = RoleModel(everyone, refit)
     capacity, stderr = scores.mean(axis=1), standard_error(scores)
     return RoleSelection(

@@ -20,6 +20,7 @@ ANNOUNCED = {
     "CapacitySelector": ["the default of score_func changed"],
     "forecast": ["the default of top changed"],
     "select_clusters": ["the default of max_clusters changed"],
+    "select_roles": ["the default of max_roles changed"],
 }
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")

@@ -11,8 +11,16 @@ import ascsample as asc
 from ascsample.paper.boolean import accuracy_and_capacity, five_roles, with_coin_flips, wrong_role_bits
 from ascsample.structure import role_fitting
 from ascsample.structure.role_fitting import Parameters, log_likelihoods, role_sets
+from ascsample.structure.roles import _limits
 
 ROLES = np.kron(np.eye(3), np.ones(8)).astype(bool)
+
+
+def many_roles(rng, count, users):
+    """Half of the users hold a second role."""
+    roles = rng.random((count, 80)) < 0.2
+    first, second = roles[rng.integers(count, size=(2, users))]
+    return roles, first | (second & (rng.random((users, 1)) < 0.5))
 
 
 def small_model(rng):
@@ -58,6 +66,26 @@ def test_selection_finds_the_roles_the_noise_and_the_holders():
     given = selection.assignments.astype(int) @ model.roles > 0
     assert (given != clean).mean() < 0.01
     assert_array_equal(model.unexplained(X).toarray(), X.astype(int) - given)
+
+
+@pytest.mark.parametrize("count", [8, 9, 12])
+def test_many_roles_are_counted_without_a_spare_one(count):
+    rng = np.random.default_rng(count)
+    roles, clean = many_roles(rng, count, 600)
+    selection = asc.select_roles(with_coin_flips(rng, clean, 0.1), rng=0)
+    assert (selection.best, wrong_role_bits(selection.model.roles, roles)) == (count, 0)
+
+
+def test_the_range_grows_only_as_far_as_the_table_allows():
+    assert _limits(None, 2, (600, 80)) == [10, 20, 40]
+    assert _limits(None, 4, (600, 80)) == _limits(None, 2, (10**5, 1000)) == [10]
+    assert _limits(15, 2, (600, 80)) == [15]
+
+
+def test_roles_that_grant_each_permission_by_chance_are_counted():
+    rng = np.random.default_rng(0)
+    chances = 0.3 * np.kron(np.eye(3), np.ones(20))[rng.integers(3, size=400)]
+    assert asc.select_roles(rng.random(chances.shape) < chances, rng=0).best == 3
 
 
 def test_noise_and_constant_tables_have_one_role():

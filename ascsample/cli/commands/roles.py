@@ -19,11 +19,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "file", metavar="FILE", help="a 0/1 table of users by permissions, or a list of pairs"
     )
-    parser.add_argument("--max-roles", type=whole_number, default=10, metavar="K", help="default 10")
+    parser.add_argument("--max-roles", type=whole_number, metavar="K", help="default 10 to 40, as needed")
     parser.add_argument(
         "--max-per-user", type=whole_number, default=2, metavar="M", help="roles a user (default 2)"
     )
-    parser.add_argument("--restarts", type=whole_number, default=2, help="fits of each candidate (default 2)")
+    parser.add_argument(
+        "--restarts", type=whole_number, default=2, help="fits to take the best of (default 2)"
+    )
     parser.add_argument(
         "--splits", type=whole_number, default=6, help="halvings of the permissions (default 6)"
     )
