@@ -15,13 +15,14 @@ from .._core.stored import stored
 from .._core.types import Bools, Floats, Ints
 from .columns import Features, varying_columns, with_columns
 from .matrices import as_array, ratio
-from .thinning import LARGEST_COUNT, shares_to_keep, thinned
+from .thinning import LARGEST_COUNT, explained_by_target, shares_to_keep, thinned
 
 _FEWEST_COLUMNS = 40  # in a narrower table, what the columns share may well be the signal
 _SAMPLED_COLUMNS = 500  # the fullest ones, which show whether the rows have depths
 _SAMPLED_ROWS = 2000
 _LEAST_WHOLE = 1 / 3  # of the cells above 0; estimated counts have fractions, and one decimal gives a tenth
 _MOST_MEASUREMENTS = 10  # so few columns with fractions are measurements beside the counts
+_STRAY_LEVEL = 1e-2  # the chance that any column of counts is taken for a measurement
 _LARGEST_GENOTYPE = 2
 _MOST_AT_CEILING = 0.1  # of the columns; ratings and pixels end at a value that more of them reach
 _LEAST_DISPERSION = 0.8  # variance over mean, which is 1 or more for counts, and about half for ratings
@@ -183,6 +184,46 @@ def _weights_and_means(seen: _Seen) -> tuple[Floats, Floats]:
     return weights, means
 
 
+def _is_too_even(seen: _Seen, level: float) -> Bools:
+    """Mark the columns that vary less than any count can, by Fisher's test of dispersion."""
+    counts = seen.counts
+    rows = seen.over_rows(np.ones(counts.shape[0]))
+    totals = np.asarray(counts.sum(axis=0))
+    squares = np.asarray(_with_entries(counts, _entries(counts) ** 2).sum(axis=0))
+    is_whole = _columns_count(counts, _entries(counts) > np.floor(_entries(counts))) == 0
+    return np.asarray(is_whole & (special.chdtr(rows - 1, ratio(rows * squares, totals) - totals) < level))
+
+
+def _ignores_depth(counts: Any, depths: Floats, y: Any, level: float) -> Bools:
+    """Mark the columns whose logs are 1/level times as likely without the depth as with it.
+
+    Only columns without a zero or a gap are tried. What the target explains is left out, since a gene may
+    well fall where the depth rises.
+    """
+    has_counts = depths > 0
+    rows = int(has_counts.sum())
+    counts = counts[has_counts]
+    is_full = _columns_count(counts, _entries(counts) > 0) == rows
+    logs = np.log(np.column_stack([depths[has_counts], as_array(counts[:, is_full])]))
+    logs -= logs.mean(axis=0)
+    explained, rank = (0.0, 0) if y is None else explained_by_target(logs, y, has_counts)
+    logs -= explained
+    alone = np.sum(logs[:, 1:] ** 2, axis=0)
+    with_depth = np.sum((logs[:, 1:] - logs[:, :1]) ** 2, axis=0)
+    ignores = np.zeros(is_full.size, bool)
+    ignores[is_full] = alone < with_depth * level ** (2 / max(rows - 1 - rank, 1))
+    return ignores
+
+
+def _strays(X: Any, places: Ints, depths: Floats, y: Any) -> Ints:
+    """Return the places of the few columns that are plainly no counts, such as an age or a flag."""
+    counts = _part(X, places)
+    level = _STRAY_LEVEL / places.size
+    is_stray = _is_too_even(_Seen(counts), level) | _ignores_depth(counts, depths, y, level)
+    strays = places[is_stray & varying_columns(counts)]
+    return strays if strays.size <= min(_MOST_MEASUREMENTS, places.size - _FEWEST_COLUMNS) else strays[:0]
+
+
 @stored
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Normaliser:
@@ -223,27 +264,35 @@ def _replaced(X: Any, places: Ints, values: Any, emptied: Ints) -> Any:
     return replaced
 
 
-def fit_normaliser(features: Features, counts: Any) -> Normaliser | None:
+def _fitted(X: Any, kept: Ints, dropped: Ints) -> Normaliser:
+    seen = _Seen(_part(X, kept))
+    weights, means = _weights_and_means(seen)
+    depths = seen.depths(weights, means)
+    return Normaliser(
+        kept=kept, dropped=dropped, weights=weights, means=means * np.median(depths[depths > 0])
+    )
+
+
+def fit_normaliser(features: Features, counts: Any, y: Any = None) -> Normaliser | None:
     """Return None unless `counts` is True, or is "auto" and the table looks like one of counts."""
-    if not _is_auto(counts) and not isinstance(counts, bool | np.bool_):
+    if not is_auto(counts) and not isinstance(counts, bool | np.bool_):
         raise ValueError(f'counts must be "auto", True or False, got {counts!r}')
     if not counts:
         return None
     X = features.values
-    places = _count_columns(features, is_told=not _is_auto(counts))
+    places = _count_columns(features, is_told=not is_auto(counts))
     has_enough = _has_enough(_Seen(_part(X, places)).counts) if places.size else np.zeros(0, bool)
     if np.count_nonzero(has_enough) < 2:
-        if _is_auto(counts):
+        if is_auto(counts):
             return None
         raise ValueError(f"a depth takes 2 columns with counts in {_FEWEST_ROWS} rows, and X has fewer")
-    seen = _Seen(_part(X, places[has_enough]))
-    weights, means = _weights_and_means(seen)
-    depths = seen.depths(weights, means)
-    means = means * np.median(depths[depths > 0])
-    return Normaliser(kept=places[has_enough], dropped=places[~has_enough], weights=weights, means=means)
+    kept, dropped = places[has_enough], places[~has_enough]
+    normaliser = _fitted(X, kept, dropped)
+    strays = _strays(X, kept, normaliser.depths(X), y)
+    return _fitted(X, np.setdiff1d(kept, strays), dropped) if strays.size else normaliser
 
 
-def _is_auto(counts: Any) -> bool:
+def is_auto(counts: Any) -> bool:
     return isinstance(counts, str) and counts == "auto"
 
 
@@ -256,9 +305,9 @@ class Normalised(NamedTuple):
 def normalised(features: Features, counts: Any, y: Any) -> Normalised:
     """Normalise the table if `counts` says so, or leaves it open and the table is one of counts.
 
-    The target `y`, if there is one, only decides whether rows are thinned.
+    The target `y`, if there is one, decides whether rows are thinned, and helps to tell an age from a gene.
     """
-    normaliser = fit_normaliser(features, counts)
+    normaliser = fit_normaliser(features, counts, y)
     if normaliser is None:
         return Normalised(features, None)
     X, kept, dropped = features.values, normaliser.kept, normaliser.dropped
@@ -268,6 +317,9 @@ def normalised(features: Features, counts: Any, y: Any) -> Normalised:
         f"up to {depths.max() / depths[depths > 0].min():.1f}-fold, and took logs"
     )
     summary += f"; left out {dropped.size:,} with almost no counts" * bool(dropped.size)
+    others = np.setdiff1d(np.flatnonzero(~features.is_encoded), np.append(kept, dropped))
+    names = others if features.given is None else features.given.columns[others]
+    summary += f"; did not take {', '.join(map(repr, names.tolist()))} as counts" * bool(others.size)
     if y is not None and (shares := shares_to_keep(depths, y)).min() < 1:
         X = _replaced(X, kept, thinned(_part(X, kept), shares), dropped)
         summary += f"; since depth goes with the target, thinned the deeper rows, down to {shares.min():.0%}"
@@ -278,13 +330,8 @@ def normalised(features: Features, counts: Any, y: Any) -> Normalised:
 
 
 def without_depth(features: Features, counts: Any, y: Any) -> tuple[Features, Normaliser | None]:
-    """Do as `normalised`, and tell a user who has left the choice to us.
-
-    Without a target the question is whether a centre is 0, which a log would change; so "auto" does nothing.
-    """
-    if _is_auto(counts) and y is None:
-        return features, None
+    """Do as `normalised`, and tell a user who has left the choice to us."""
     features, normaliser, summary = normalised(features, counts, y)
-    if normaliser and _is_auto(counts):
+    if normaliser and is_auto(counts):
         warn_user(UserWarning(f"{summary}; counts=False overrules that, and counts=True confirms it"))
     return features, normaliser

@@ -7,6 +7,8 @@ import pandas as pd
 
 def as_pandas(values: Any) -> Any:
     """Return a table or column of polars or Arrow as one of pandas, and anything else as it came."""
+    if type(values).__name__ == "LazyFrame":
+        raise TypeError("a LazyFrame holds no data yet; call its collect() first")
     return values.to_pandas() if hasattr(values, "to_pandas") else values
 
 

@@ -14,7 +14,7 @@ import pandas as pd
 from .._core.types import Floats, Ints
 from .columns import Features, checked_features
 from .copies import copies_in_words, originals
-from .counts import Normaliser, without_depth
+from .counts import Normaliser, is_auto, without_depth
 from .covariates import checked_covariates
 from .design import Design, checked_survival, checked_units, checked_vector, is_survival, make_design
 from .names import matched
@@ -76,6 +76,8 @@ def prepared(
         if covariates is not None:
             checked_covariates(covariates, rows)  # while their length can still be compared
             covariates = pd.DataFrame(covariates).iloc[kept]
+    if y is None and is_auto(counts):
+        counts = False  # the question is then whether a centre is 0, which a log would change
     features, normaliser = without_depth(features, counts, y)
     return Prepared(
         features=features, y=y, groups=groups, covariates=covariates, copies=copies, normaliser=normaliser

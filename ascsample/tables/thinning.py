@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from .._core.types import Floats
+from .._core.types import Bools, Floats
 from .design import checked_survival, checked_vector, is_survival
 
 _LEVEL = 0.05  # of the test that depth and target go together; a weaker link is what shuffles show too
@@ -36,16 +36,21 @@ def _regressors(y: Any, rows: int) -> Floats:
     return np.asarray(codes[:, None] == np.arange(1, min(levels.size, _MOST_CLASSES)), float)
 
 
+def explained_by_target(values: Floats, y: Any, rows: Bools) -> tuple[Floats, int]:
+    """Fit the target to centred values of the marked rows; also return its degrees of freedom."""
+    regressors = _regressors(y, rows.size)[rows]
+    regressors = regressors - regressors.mean(axis=0)
+    slopes, _, rank, _ = np.linalg.lstsq(regressors, values, rcond=None)
+    return regressors @ slopes, int(rank)
+
+
 def shares_to_keep(depths: Floats, y: Any) -> Floats:
     """Return for each row the share of its counts at which the log depths no longer follow the target."""
     shares = np.ones(depths.size)
     has_counts = depths > 0
     logs = np.log(depths[has_counts])
     logs -= logs.mean()
-    regressors = _regressors(y, depths.size)[has_counts]
-    regressors = regressors - regressors.mean(axis=0)
-    slopes, _, rank, _ = np.linalg.lstsq(regressors, logs, rcond=None)
-    fitted = regressors @ slopes
+    fitted, rank = explained_by_target(logs, y, has_counts)
     free = logs.size - 1 - rank
     if not rank or free < 1 or np.ptp(logs) < 1e-9:
         return shares

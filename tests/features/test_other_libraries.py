@@ -94,3 +94,8 @@ def test_bytes_are_text():
         selector().fit(NUMBERS.assign(state=each), y) for each in (WORDS, list(WORDS.astype("S")))
     )
     assert_array_equal(as_bytes.scores_, as_text.scores_)
+
+
+def test_a_lazy_frame_is_told_to_collect():
+    with pytest.raises(TypeError, match=r"collect\(\)"):
+        asc.CapacitySelector().fit(pl.DataFrame(np.eye(12)).lazy(), np.arange(12) % 2)

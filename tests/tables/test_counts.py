@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
+from sklearn.cluster import KMeans
 from sklearn.datasets import load_digits
 from sklearn.linear_model import RidgeClassifier
 
@@ -137,6 +138,42 @@ def test_neither_storage_nor_the_order_of_rows_matters(seed, mean, kept, gaps, h
     used = fit(X, True).kept
     assert_array_equal(np.isnan(values[:, used]), np.isnan(X[:, used]))
     assert not values[X == 0].any()
+
+
+@pytest.mark.parametrize("counts", ["auto", True])
+def test_whole_numbers_that_are_no_counts_gain_no_signal_from_the_depth(counts):
+    rng = np.random.default_rng(0)
+    X, y, _ = simulate(rng, rows=200, kept=0.4)
+    others = {
+        "age": rng.integers(40, 70, 200),
+        "year": rng.integers(2015, 2024, 200),
+        "sex": y[::-1].cumsum() % 2,
+    }
+    frame = pd.DataFrame(X).add_prefix("g").assign(**others)
+    result = normalised(checked_features(frame, has_target=True), counts, y)
+    assert "did not take 'age', 'year', 'sex' as counts" in result.summary
+    assert_array_equal(result.features.values[:, 200:], frame[list(others)])
+    assert_array_equal(logs(sparse.csr_array(frame.to_numpy()), y)[:, 200:], frame[list(others)])
+
+
+def test_a_gene_that_rises_where_the_depth_falls_is_still_a_count():
+    X, y, _ = simulate(np.random.default_rng(0), rows=100, kept=1 / 4, changed=5, fold=4)
+    assert normalised(checked_features(X, has_target=True), "auto", y).normaliser.kept.size == 200
+
+
+@pytest.mark.parametrize("tables", [1, 2])
+@pytest.mark.parametrize("estimator", [None, KMeans()], ids=["mixtures", "k-means"])
+def test_clusters_of_counts_are_not_those_of_depth(tables, estimator):
+    rng = np.random.default_rng(0)
+    kinds = np.arange(90) % 3
+    depths = np.where(np.arange(90) % 2, 1, 5)
+    means = depths[:, None] * rng.lognormal(3, 1, 60) * rng.lognormal(0, 0.3, (3, 60))[kinds]
+    frames = [pd.DataFrame(rng.poisson(means)).add_prefix("g") for _ in range(tables)]
+    with pytest.warns(UserWarning, match="took 60 columns as counts"):
+        selection = asc.select_clusters(*frames, estimator=estimator, rng=0)
+    assert_array_equal(selection.labels, kinds)
+    assert_allclose(selection.centres[0], np.mean(frames, axis=0)[kinds == 0].mean(axis=0))
+    assert asc.select_clusters(*frames, counts=False, rng=0).best != 3
 
 
 def test_the_selector_says_so_and_returns_the_columns_as_they_came():

@@ -43,7 +43,7 @@ def run(arguments: argparse.Namespace) -> None:
         )
     options = {name: getattr(arguments, name) for name in ("max_clusters", "shape", "draws", "workers")}
     named = (pd.DataFrame(table, columns=data.names) for table in tables)
-    selection = select_clusters(*named, **options, rng=arguments.seed, progress=True)
+    selection = select_clusters(*named, **options, counts=False, rng=arguments.seed, progress=True)
     rows = zip(data.row_names or range(1, len(tables[0]) + 1), selection.labels.tolist(), strict=True)
     files = common.save_table(arguments.out, Table(("row", "cluster"), tuple(rows)))
     files += measured.save_selection_plot(selection, arguments.plot)

@@ -17,7 +17,9 @@ from ..._core.results import Selection
 from ..._core.stored import stored
 from ..._core.threads import ordered_map, thread_count
 from ..._core.types import Floats, Ints, Seed
+from ...tables.columns import checked_features, with_columns
 from ...tables.copies import copies_in_words, distinct_rows
+from ...tables.counts import without_depth
 from ...tables.estimators import estimator_seed, take_rows
 from ...tables.matrices import checked_tables, standard_error, warn_at_limit, with_doubt
 from .boundaries import Judged, Verdict, best_of, choose
@@ -200,6 +202,20 @@ def _checked_clusterer(estimator: Any, has_two_tables: bool, key: np.uint64) -> 
     return clusterer
 
 
+def _without_depth(tables: list[Floats], given: list[Any], counts: Any) -> tuple[list[Floats], list[Any]]:
+    """Normalise tables of counts together, both as arrays and in the form that the user gave."""
+    stacked = np.vstack(tables) if len(tables) > 1 else tables[0]
+    features, normaliser = without_depth(checked_features(stacked, has_target=False), counts, None)
+    if normaliser is None:
+        return tables, given
+    logs = np.split(features.values, len(tables))
+    every = np.ones(stacked.shape[1], bool)
+    return logs, [
+        with_columns(X, every, values) if hasattr(X, "iloc") else values
+        for X, values in zip(given, logs, strict=True)
+    ]
+
+
 def select_clusters(
     X: ArrayLike,
     X2: ArrayLike | None = None,
@@ -208,6 +224,7 @@ def select_clusters(
     shape: str = "round",
     estimator: Any = None,
     draws: int = 10,
+    counts: bool | str = "auto",
     rng: Seed = None,
     workers: int = -1,
     progress: bool = False,
@@ -236,6 +253,8 @@ def select_clusters(
         DBSCAN, is fitted once and judged.
     draws : int
         k-means starts anew for every five draws.
+    counts : "auto", True or False
+        Whether the table is one of counts, whose rows' depths are to be taken out. `centres` stay counts.
 
     Returns
     -------
@@ -250,11 +269,13 @@ def select_clusters(
     3
     """
     tables = checked_tables(X, X2, 2 * _MIN_ROWS_PER_CLUSTER)
+    given: list[Any] = [X] if X2 is None else [X, X2]
+    given = given if all(np.ndim(each) == 2 for each in given) else tables
     kept, places, copies = distinct_rows(tables, 2 * _MIN_ROWS_PER_CLUSTER)
     if copies.size:
         tables = [table[kept] for table in tables]
-        X = take_rows(X, kept)
-        X2 = None if X2 is None else take_rows(X2, kept)
+        given = [take_rows(each, kept) for each in given]
+    normalised, given = _without_depth(tables, given, counts)
     limits = (
         _GROWING_RANGES
         if max_clusters is None
@@ -262,12 +283,12 @@ def select_clusters(
     )
     key = root_key(rng)
     threads = thread_count(workers)
-    points = _standardised(tables)
+    points = _standardised(normalised)
     rows, columns = points[0].shape
     some_rows = points[0][:: 1 + rows // _ROWS_FOR_DISTINCT]
     distinct = len(np.unique(some_rows, axis=0)) if columns else 1
     proposer = Proposer(
-        X=X if np.ndim(X) == 2 else tables[0],
+        X=given[0],
         clusterer=_checked_clusterer(estimator, X2 is not None, key),
         shape=checks.choice("shape", shape, SHAPES),
         draws=checks.integer("draws", draws, 3, 1000),
@@ -279,12 +300,12 @@ def select_clusters(
             f'shape="elongated" needs ten rows for each column, got {rows} rows and {columns} columns'
         )
 
-    def for_counts(function: Callable[[int], Any], counts: range) -> Iterator[Any]:
-        for result in ordered_map(function, counts, threads if some_rows.size > _ENTRIES_FOR_THREADS else 1):
+    def for_counts(function: Callable[[int], Any], sizes: range) -> Iterator[Any]:
+        for result in ordered_map(function, sizes, threads if some_rows.size > _ENTRIES_FOR_THREADS else 1):
             advance(1)
             yield result
 
-    second = X2 if X2 is None or np.ndim(X2) == 2 else tables[1]
+    second = None if X2 is None else given[1]
     with quiet_single_thread(), progress_bar(progress, None, "fit") as advance:
         outcome = _grow(points, second, proposer, limits, for_counts)
     labels = _by_falling_size(outcome.labels)
