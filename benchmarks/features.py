@@ -22,6 +22,7 @@ SEED = common.FIRST_SEED
 F1_TABLES = {"lasso": 30, "L1, 5-fold": 30, "stability": 30, "moderated": 60}
 SHUFFLED_COLUMNS = 500
 NOISE_TABLES = {
+    "moderated": 1000,
     "rank": 1000,
     "f": 500,
     "lasso": 200,
