@@ -184,18 +184,22 @@ def _weights_and_means(seen: _Seen) -> tuple[Floats, Floats]:
     return weights, means
 
 
-def _is_too_even(seen: _Seen, level: float) -> Bools:
+def _is_too_even(X: Any, places: Ints) -> Bools:
     """Mark the columns that vary less than any count can, by Fisher's test of dispersion."""
+    if not places.size:
+        return np.zeros(0, bool)
+    seen = _Seen(_part(X, places))
     counts = seen.counts
     rows = seen.over_rows(np.ones(counts.shape[0]))
     totals = np.asarray(counts.sum(axis=0))
     squares = np.asarray(_with_entries(counts, _entries(counts) ** 2).sum(axis=0))
     is_whole = _columns_count(counts, _entries(counts) > np.floor(_entries(counts))) == 0
-    return np.asarray(is_whole & (special.chdtr(rows - 1, ratio(rows * squares, totals) - totals) < level))
+    chances = special.chdtr(rows - 1, ratio(rows * squares, totals) - totals)
+    return np.asarray(is_whole & varying_columns(counts) & (chances < _STRAY_LEVEL / places.size))
 
 
-def _ignores_depth(counts: Any, depths: Floats, y: Any, level: float) -> Bools:
-    """Mark the columns whose logs are 1/level times as likely without the depth as with it.
+def _ignores_depth(counts: Any, depths: Floats, y: Any) -> Bools:
+    """Mark the columns whose logs vary less without the depth than with it, by an F test.
 
     Only columns without a zero or a gap are tried. What the target explains is left out, since a gene may
     well fall where the depth rises.
@@ -203,25 +207,28 @@ def _ignores_depth(counts: Any, depths: Floats, y: Any, level: float) -> Bools:
     has_counts = depths > 0
     rows = int(has_counts.sum())
     counts = counts[has_counts]
-    is_full = _columns_count(counts, _entries(counts) > 0) == rows
-    logs = np.log(np.column_stack([depths[has_counts], as_array(counts[:, is_full])]))
+    is_full = varying_columns(counts) & (_columns_count(counts, _entries(counts) > 0) == rows)
+    full = as_array(counts[:, is_full])
+    logs = np.log(np.column_stack([depths[has_counts], full]))
     logs -= logs.mean(axis=0)
     explained, rank = (0.0, 0) if y is None else explained_by_target(logs, y, has_counts)
     logs -= explained
-    alone = np.sum(logs[:, 1:] ** 2, axis=0)
-    with_depth = np.sum((logs[:, 1:] - logs[:, :1]) ** 2, axis=0)
+    # Sheppard's correction, since small counts are often equal by chance.
+    rounding = np.sum(full**-2.0, axis=0) / 12
+    alone = np.sum(logs[:, 1:] ** 2, axis=0) + rounding
+    with_depth = np.sum((logs[:, 1:] - logs[:, :1]) ** 2, axis=0) + rounding
+    free = rows - 2 - rank
     ignores = np.zeros(is_full.size, bool)
-    ignores[is_full] = alone < with_depth * level ** (2 / max(rows - 1 - rank, 1))
+    if free > 0:
+        chances = special.betainc(free / 2, 1 / 2, np.minimum(alone / with_depth, 1))
+        ignores[is_full] = chances < _STRAY_LEVEL / is_full.size
     return ignores
 
 
-def _strays(X: Any, places: Ints, depths: Floats, y: Any) -> Ints:
-    """Return the places of the few columns that are plainly no counts, such as an age or a flag."""
-    counts = _part(X, places)
-    level = _STRAY_LEVEL / places.size
-    is_stray = _is_too_even(_Seen(counts), level) | _ignores_depth(counts, depths, y, level)
-    strays = places[is_stray & varying_columns(counts)]
-    return strays if strays.size <= min(_MOST_MEASUREMENTS, places.size - _FEWEST_COLUMNS) else strays[:0]
+def _without_strays(places: Ints, is_stray: Bools) -> Ints:
+    """Leave out a few columns, such as an age or a flag. Where many stray, that is how the counts are."""
+    is_few = np.count_nonzero(is_stray) <= min(_MOST_MEASUREMENTS, places.size - _FEWEST_COLUMNS)
+    return places[~is_stray] if is_few else places
 
 
 @stored
@@ -264,13 +271,16 @@ def _replaced(X: Any, places: Ints, values: Any, emptied: Ints) -> Any:
     return replaced
 
 
-def _fitted(X: Any, kept: Ints, dropped: Ints) -> Normaliser:
-    seen = _Seen(_part(X, kept))
+def _fitted(X: Any, places: Ints) -> Normaliser | None:
+    """Return None if too few of these columns have enough counts to give a depth."""
+    has_enough = _has_enough(_Seen(_part(X, places)).counts) if places.size else np.zeros(0, bool)
+    if np.count_nonzero(has_enough) < 2:
+        return None
+    seen = _Seen(_part(X, places[has_enough]))
     weights, means = _weights_and_means(seen)
     depths = seen.depths(weights, means)
-    return Normaliser(
-        kept=kept, dropped=dropped, weights=weights, means=means * np.median(depths[depths > 0])
-    )
+    means = means * np.median(depths[depths > 0])
+    return Normaliser(kept=places[has_enough], dropped=places[~has_enough], weights=weights, means=means)
 
 
 def fit_normaliser(features: Features, counts: Any, y: Any = None) -> Normaliser | None:
@@ -281,15 +291,15 @@ def fit_normaliser(features: Features, counts: Any, y: Any = None) -> Normaliser
         return None
     X = features.values
     places = _count_columns(features, is_told=not is_auto(counts))
-    has_enough = _has_enough(_Seen(_part(X, places)).counts) if places.size else np.zeros(0, bool)
-    if np.count_nonzero(has_enough) < 2:
-        if is_auto(counts):
-            return None
+    # These go first, since a year's size alone would decide the filter and the depths of a sparse table.
+    places = _without_strays(places, _is_too_even(X, places))
+    normaliser = _fitted(X, places)
+    if normaliser is None and not is_auto(counts):
         raise ValueError(f"a depth takes 2 columns with counts in {_FEWEST_ROWS} rows, and X has fewer")
-    kept, dropped = places[has_enough], places[~has_enough]
-    normaliser = _fitted(X, kept, dropped)
-    strays = _strays(X, kept, normaliser.depths(X), y)
-    return _fitted(X, np.setdiff1d(kept, strays), dropped) if strays.size else normaliser
+    if normaliser is None:
+        return None
+    following = _without_strays(places, _ignores_depth(_part(X, places), normaliser.depths(X), y))
+    return normaliser if following.size == places.size else _fitted(X, following)
 
 
 def is_auto(counts: Any) -> bool:

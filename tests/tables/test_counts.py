@@ -156,6 +156,19 @@ def test_whole_numbers_that_are_no_counts_gain_no_signal_from_the_depth(counts):
     assert_array_equal(logs(sparse.csr_array(frame.to_numpy()), y)[:, 200:], frame[list(others)])
 
 
+def test_a_year_beside_sparse_counts_changes_neither_their_filter_nor_their_depths():
+    rng = np.random.default_rng(0)
+    X, y, _ = simulate(rng, mean=0.3)
+    assert_allclose(logs(np.column_stack([X, rng.integers(2000, 2020, 40)]), y)[:, :-1], logs(X, y))
+
+
+def test_small_counts_of_six_rows_are_seldom_taken_for_measurements():
+    rng = np.random.default_rng(0)
+    tables = [simulate(rng, rows=6, columns=2000, mean=3)[:2] for _ in range(100)]
+    fits = [fit_normaliser(checked_features(X, has_target=True), True, y) for X, y in tables]
+    assert sum(each.kept.size + each.dropped.size < 2000 for each in fits) <= stats.binom.isf(1e-3, 100, 0.02)
+
+
 def test_a_gene_that_rises_where_the_depth_falls_is_still_a_count():
     X, y, _ = simulate(np.random.default_rng(0), rows=100, kept=1 / 4, changed=5, fold=4)
     assert normalised(checked_features(X, has_target=True), "auto", y).normaliser.kept.size == 200
