@@ -3,6 +3,7 @@
 import common
 
 # isort: split
+import sys
 import warnings
 
 import numpy as np
@@ -10,6 +11,9 @@ from scipy import sparse, stats
 
 import ascsample as asc
 from ascsample.paper import boolean
+
+sys.path.insert(0, str(common.ROOT))
+from tests.structure.test_roles import many_roles
 
 warnings.simplefilter("ignore")
 SEEDS = common.seeds(10)
@@ -57,9 +61,7 @@ def many_roles_row(count):
     chosen = []
     for seed in SEEDS:
         rng = np.random.default_rng(seed)
-        roles = rng.random((count, 80)) < 0.2
-        first, second = roles[rng.integers(count, size=(2, 600))]
-        clean = first | (second & (rng.random((600, 1)) < 0.5))
+        clean = many_roles(rng, count, 600)[1]
         chosen.append(asc.select_roles(boolean.with_coin_flips(rng, clean, 0.1), rng=seed).best)
     return [count, " ".join(map(str, sorted(chosen)))]
 

@@ -57,6 +57,11 @@ def _columns_count(X: Any, is_marked: Bools) -> Ints:
     return np.asarray(marks.sum(axis=0), np.int64)
 
 
+def _has_fractions(X: Any) -> Bools:
+    entries = _entries(X)
+    return _columns_count(X, entries > np.floor(entries)) > 0
+
+
 class _Seen:
     """Counts with 0 in their gaps, and sums that leave the gaps out."""
 
@@ -64,6 +69,13 @@ class _Seen:
         is_gap = np.isnan(_entries(X))
         self._gaps = _with_entries(X, is_gap) if is_gap.any() else None
         self.counts = X if self._gaps is None else _with_entries(X, np.where(is_gap, 0.0, _entries(X)))
+
+    def moments(self) -> tuple[Floats, Floats, Floats]:
+        """Return each column's number of rows, its sum, and its sum of squares."""
+        counts = self.counts
+        totals = np.asarray(counts.sum(axis=0))
+        squares = np.asarray(_with_entries(counts, _entries(counts) ** 2).sum(axis=0))
+        return self.over_rows(np.ones(counts.shape[0])), totals, squares
 
     def over_rows(self, values: Floats) -> Floats:
         """Sum, for each column, the values of the rows in which it was seen."""
@@ -138,7 +150,7 @@ def _count_columns(features: Features, is_told: bool) -> Ints:
         return np.flatnonzero(is_count)
     if np.count_nonzero(is_number & ~is_count) > _MOST_MEASUREMENTS:
         return np.zeros(0, np.int64)
-    has_fractions = is_count & (_columns_count(X, entries > np.floor(entries)) > 0)
+    has_fractions = is_count & _has_fractions(X)
     if np.count_nonzero(has_fractions) <= _MOST_MEASUREMENTS:
         is_count &= ~has_fractions
     places = np.flatnonzero(is_count)
@@ -166,9 +178,8 @@ def _weights_and_means(seen: _Seen) -> tuple[Floats, Floats]:
     little.
     """
     counts = seen.counts
-    totals = np.asarray(counts.sum(axis=0))
-    squares = np.asarray(_with_entries(counts, _entries(counts) ** 2).sum(axis=0))
-    means = totals / seen.over_rows(np.ones(counts.shape[0]))
+    rows, totals, squares = seen.moments()
+    means = totals / rows
     is_large = means >= min(np.median(means), _LARGE_MEAN)
     weights = 1 / (1 + means)
     for _ in range(_ROUNDS):
@@ -189,13 +200,10 @@ def _is_too_even(X: Any, places: Ints) -> Bools:
     if not places.size:
         return np.zeros(0, bool)
     seen = _Seen(_part(X, places))
-    counts = seen.counts
-    rows = seen.over_rows(np.ones(counts.shape[0]))
-    totals = np.asarray(counts.sum(axis=0))
-    squares = np.asarray(_with_entries(counts, _entries(counts) ** 2).sum(axis=0))
-    is_whole = _columns_count(counts, _entries(counts) > np.floor(_entries(counts))) == 0
+    rows, totals, squares = seen.moments()
     chances = special.chdtr(rows - 1, ratio(rows * squares, totals) - totals)
-    return np.asarray(is_whole & varying_columns(counts) & (chances < _STRAY_LEVEL / places.size))
+    is_testable = varying_columns(seen.counts) & ~_has_fractions(seen.counts)
+    return np.asarray(is_testable & (chances < _STRAY_LEVEL / places.size))
 
 
 def _ignores_depth(counts: Any, depths: Floats, y: Any) -> Bools:

@@ -17,7 +17,7 @@ ROLES = np.kron(np.eye(3), np.ones(8)).astype(bool)
 
 
 def many_roles(rng, count, users):
-    """Half of the users hold a second role."""
+    """Half of the users hold a second role. The benchmark uses these tables too."""
     roles = rng.random((count, 80)) < 0.2
     first, second = roles[rng.integers(count, size=(2, users))]
     return roles, first | (second & (rng.random((users, 1)) < 0.5))
