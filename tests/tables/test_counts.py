@@ -2,14 +2,17 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 from sklearn.cluster import KMeans
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_digits
 from sklearn.linear_model import RidgeClassifier
+from sklearn.pipeline import make_pipeline
 
 import ascsample as asc
 from ascsample.tables.columns import checked_features
@@ -187,6 +190,16 @@ def test_clusters_of_counts_are_not_those_of_depth(tables, estimator):
     assert_array_equal(selection.labels, kinds)
     assert_allclose(selection.centres[0], np.mean(frames, axis=0)[kinds == 0].mean(axis=0))
     assert asc.select_clusters(*frames, counts=False, rng=0).best != 3
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.from_pandas], ids=["pandas", "polars"])
+def test_a_clusterer_gets_normalised_counts_under_their_names(frame):
+    X = pd.DataFrame(simulate(np.random.default_rng(0))[0]).add_prefix("g")
+    by_name = make_pipeline(make_column_transformer(("passthrough", ["g0", "g1"])), KMeans())
+    selection = asc.select_clusters(frame(X), estimator=by_name, counts=True, rng=0)
+    normal = pd.DataFrame(logs(X, None), columns=X.columns)
+    expected = asc.select_clusters(normal, estimator=by_name, counts=False, rng=0)
+    assert_allclose(selection.raw_capacity, expected.raw_capacity)
 
 
 def test_the_selector_says_so_and_returns_the_columns_as_they_came():

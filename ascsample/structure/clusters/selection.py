@@ -22,6 +22,7 @@ from ...tables.copies import copies_in_words, distinct_rows
 from ...tables.counts import without_depth
 from ...tables.estimators import estimator_seed, take_rows
 from ...tables.matrices import checked_tables, standard_error, warn_at_limit, with_doubt
+from ...tables.names import as_pandas
 from .boundaries import Judged, Verdict, best_of, choose
 from .partitions import Clusterer, Partition, k_means, learn_metric, pair_scores, quiet_single_thread
 from .sample import ROWS_PER_COLUMN, Proposer, Sample
@@ -203,7 +204,7 @@ def _checked_clusterer(estimator: Any, has_two_tables: bool, key: np.uint64) -> 
 
 
 def _without_depth(tables: list[Floats], given: list[Any], counts: Any) -> tuple[list[Floats], list[Any]]:
-    """Normalise tables of counts together, both as arrays and in the form that the user gave."""
+    """Normalise tables of counts together, as arrays and, for a clusterer, under the user's column names."""
     stacked = np.vstack(tables) if len(tables) > 1 else tables[0]
     features, normaliser = without_depth(checked_features(stacked, has_target=False), counts, None)
     if normaliser is None:
@@ -212,7 +213,7 @@ def _without_depth(tables: list[Floats], given: list[Any], counts: Any) -> tuple
     every = np.ones(stacked.shape[1], bool)
     return logs, [
         with_columns(X, every, values) if hasattr(X, "iloc") else values
-        for X, values in zip(given, logs, strict=True)
+        for X, values in zip(map(as_pandas, given), logs, strict=True)
     ]
 
 
